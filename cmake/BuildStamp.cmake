@@ -1,0 +1,11 @@
+# Writes build_stamp.hpp with a digest of the headers that match the given patterns.
+function(ckplan_write_build_stamp folder)
+  file(GLOB headers CONFIGURE_DEPENDS ${ARGN})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
+  set(build_stamp ${PROJECT_VERSION})
+  foreach(header IN LISTS headers)
+    file(SHA1 ${header} digest)
+    string(SHA1 build_stamp "${build_stamp}${digest}")
+  endforeach()
+  configure_file(${PROJECT_SOURCE_DIR}/src/build_stamp.hpp.in ${folder}/build_stamp.hpp)
+endfunction()

@@ -1,0 +1,39 @@
+# One target per layer. Each links only the layers that it may include:
+#   base <- {ops, dispatch, tile} <- backends <- kernels <- api
+
+include(${PROJECT_SOURCE_DIR}/cmake/BuildStamp.cmake)
+ckplan_write_build_stamp(${PROJECT_BINARY_DIR}/generated
+  base/error.hpp base/data_type.hpp base/target.hpp dispatch/launch.hpp tile/tensor_map.hpp
+  backends/device.hpp backends/gpu_device.hpp ops/*/arguments.hpp ops/*/visibility.hpp kernels/hopper/*.hpp)
+
+add_library(ck_base STATIC base/attributes.cpp base/message.cpp base/tensor_desc.cpp)
+target_include_directories(ck_base PUBLIC . ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/generated)
+target_link_libraries(ck_base PUBLIC fmt::fmt-header-only)
+
+add_library(ck_ops STATIC
+  ops/catalog.cpp ops/op.cpp
+  ops/fmha/planner.cpp ops/fmha/problem.cpp ops/fmha/scalars.cpp ops/fmha/schema.cpp ops/fmha/slots.cpp)
+target_link_libraries(ck_ops PUBLIC ck_base)
+
+add_library(ck_dispatch STATIC dispatch/dispatcher.cpp dispatch/kernel_key.cpp dispatch/registry.cpp)
+target_link_libraries(ck_dispatch PUBLIC ck_base Threads::Threads)
+
+add_library(ck_tile INTERFACE)
+target_link_libraries(ck_tile INTERFACE ck_base)
+
+add_library(ck_backends STATIC backends/cpu_device.cpp backends/module_loader.cpp backends/placement.cpp)
+target_link_libraries(ck_backends PUBLIC ck_ops ck_dispatch ck_tile PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+
+add_subdirectory(kernels)
+
+add_library(ck_api STATIC api/describe.cpp api/plan.cpp)
+target_link_libraries(ck_api PUBLIC ck_kernels PRIVATE nlohmann_json::nlohmann_json)
+
+set(version_script ${PROJECT_SOURCE_DIR}/abi/ckplan.map)
+add_library(ckplan SHARED api/entry_points.cpp)
+add_library(ckplan::ckplan ALIAS ckplan)
+target_include_directories(ckplan PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(ckplan PRIVATE ck_api)
+# nodelete: OpenMP's threads would crash if the library were unloaded under them.
+target_link_options(ckplan PRIVATE LINKER:--version-script=${version_script} LINKER:-z,nodelete LINKER:-z,defs)
+set_target_properties(ckplan PROPERTIES SOVERSION 1 LINK_DEPENDS ${version_script})

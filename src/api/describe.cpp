@@ -1,0 +1,186 @@
+#include "api/describe.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "backends/cpu_device.hpp"
+#include "backends/module_loader.hpp"
+#include "base/message.hpp"
+#include "dispatch/dispatcher.hpp"
+#include "kernels/builtin.hpp"
+#include "ops/catalog.hpp"
+
+namespace ck {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr std::array<std::string_view, 3> use_names{"unused", "optional", "required"};
+constexpr std::array<std::string_view, 3> direction_names{"in", "out", "in_out"};
+
+// A loader's message may hold a path that is not UTF-8.
+std::string text_of(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+// Calls describe(item, position) on each item.
+template <class Items, class Describe>
+Json list_of(const Items& items, Describe describe) {
+  Json list = Json::array();
+  for (const auto& item : items) list.push_back(describe(item, static_cast<int32_t>(list.size())));
+  return list;
+}
+
+Json describe_target(std::string_view name, const Target& target) {
+  return {{"name", name},
+          {"backend", name_of(target.backend)},
+          {"architecture", target.architecture},
+          {"compute_units", target.compute_units}};
+}
+
+Json describe_device(const Device& device) {
+  Json json = describe_target(device.name(), device.target());
+  json["model"] = device.model();
+  json["memory_bytes"] = device.memory_bytes();
+  return json;
+}
+
+Json describe_attribute(const AttributeDef& def, int32_t /*position*/) {
+  const auto number = [&](double value) {
+    return def.kind == CK_KIND_INTEGER ? Json(static_cast<int64_t>(value)) : Json(value);
+  };
+  Json json{{"name", def.name}, {"kind", kind_names[def.kind]}, {"required", def.is_required()}};
+  if (def.fallback) {
+    json["default"] =
+        def.words.empty() ? number(*def.fallback) : Json(def.words[static_cast<size_t>(*def.fallback)]);
+  }
+  if (!def.derived.empty()) json["derived"] = def.derived;
+  if (def.kind == CK_KIND_INTEGER || def.kind == CK_KIND_REAL) {
+    json["min"] = number(def.min);
+    json["max"] = number(def.max);
+  }
+  if (!def.words.empty()) json["words"] = def.words;
+  json["help"] = def.help;
+  return json;
+}
+
+Json describe_op(const Op& op, int32_t /*position*/) {
+  const auto tensor = [](const TensorDef& def, int32_t slot) {
+    return Json{{"slot", slot}, {"name", def.name}, {"help", def.help}};
+  };
+  const auto scalar = [](const ScalarDef& def, int32_t slot) {
+    return Json{{"slot", slot}, {"name", def.name}, {"kind", kind_names[def.kind]}, {"help", def.help}};
+  };
+  return {{"name", op.name},
+          {"help", op.help},
+          {"attributes", list_of(op.attributes, describe_attribute)},
+          {"tensors", list_of(op.tensors, tensor)},
+          {"scalars", list_of(op.scalars, scalar)}};
+}
+
+Json describe_kernel(const Registry::Entry& entry, int32_t /*position*/) {
+  const auto extent = [](Extent3 shape) { return Json::array({shape.m, shape.n, shape.k}); };
+  const auto& [signature, algorithm, architecture] = entry.kernel->key();
+  return {{"name", entry.kernel->name()},
+          {"identifier", entry.kernel->identifier()},
+          {"op", signature.op},
+          {"backend", name_of(entry.kernel->backend())},
+          {"architecture", architecture},
+          {"types", signature.types},
+          {"layouts", signature.layouts},
+          {"epilogue", signature.epilogue},
+          {"tile_shape", extent(algorithm.tile_shape)},
+          {"wave_shape", extent(algorithm.wave_shape)},
+          {"warp_tile_shape", extent(algorithm.warp_tile_shape)},
+          {"stages", algorithm.stages},
+          {"persistent", algorithm.is_persistent},
+          {"priority", entry.priority}};
+}
+
+Json describe_launch(const Launch& launch, int32_t /*position*/) {
+  return {{"kernel", launch.kernel}, {"grid", launch.grid}, {"block_size", launch.block_size}};
+}
+
+Json describe_tensor(const TensorSlot& tensor, int32_t slot) {
+  Json json{{"slot", slot}, {"name", tensor.name}, {"use", use_names[tensor.use]}};
+  if (tensor.use == CK_USE_UNUSED) return json;
+  json["direction"] = direction_names[tensor.direction];
+  json["dtype"] = name_of(tensor.desc.dtype);
+  json["shape"] = tensor.desc.used_shape();
+  json["strides"] = tensor.desc.used_strides();
+  return json;
+}
+
+Json describe_scalar(const ck_scalar_info& scalar, int32_t slot) {
+  return {{"slot", slot},
+          {"name", scalar.name},
+          {"use", use_names[scalar.use]},
+          {"kind", kind_names[scalar.kind]},
+          {"value", scalar.kind == CK_KIND_REAL ? Json(scalar.real) : Json(scalar.integer)}};
+}
+
+Json describe_candidates(const Blueprint& blueprint) {
+  const auto candidates = Dispatcher(process_registry(), blueprint.placement.target).rank(*blueprint.problem);
+  const auto reason = [&](const Dispatcher::Candidate& candidate) -> std::string {
+    if (candidate.kernel == blueprint.kernel)
+      return blueprint.is_forced ? "forced" : "the best that takes the problem";
+    if (candidate.refusal) return *candidate.refusal;
+    if (blueprint.is_forced) return "another kernel was forced";
+    return candidate.priority < candidates.front().priority ? "lower priority" : "estimated to be no faster";
+  };
+  return list_of(candidates, [&](const Dispatcher::Candidate& candidate, int32_t /*position*/) {
+    Json json{{"kernel", candidate.kernel->name()},
+              {"chosen", candidate.kernel == blueprint.kernel},
+              {"reason", reason(candidate)}};
+    if (!candidate.refusal) json["estimated_us"] = candidate.cost;
+    return json;
+  });
+}
+
+}  // namespace
+
+std::string describe_devices() {
+  Json devices = Json::array({describe_device(cpu_device())});
+  Json unavailable = Json::array();
+  for (const Backend backend : gpu_backends) {
+    const GpuModule& module = gpu_module(backend);
+    for (const GpuDevice* device : module.devices) devices.push_back(describe_device(*device));
+    if (module.devices.empty())
+      unavailable.push_back({{"backend", name_of(backend)}, {"reason", module.absence}});
+  }
+  const auto target = [](const Placement& placement, int32_t /*position*/) {
+    return describe_target(placement.name, placement.target);
+  };
+  return text_of({{"auto", find_placement("auto").name},
+                  {"devices", devices},
+                  {"unavailable", unavailable},
+                  {"targets", list_of(known_targets(), target)}});
+}
+
+std::string describe_ops() { return text_of(list_of(all_ops(), describe_op)); }
+
+std::string describe_kernels() { return text_of(list_of(process_registry().entries(), describe_kernel)); }
+
+std::string describe_plan(const Plan& plan) {
+  const Blueprint& blueprint = plan.blueprint();
+  const Launch& main_launch = blueprint.schedule->launches.front();
+  const ck_plan_info info = plan.info();
+  const auto scalar = [&](const ScalarSlot& /*unused*/, int32_t slot) {
+    return describe_scalar(plan.scalar_info(slot), slot);
+  };
+  return text_of({{"op", info.op},
+                  {"device", info.device},
+                  {"kernel", info.kernel},
+                  {"identifier", blueprint.kernel->identifier()},
+                  {"grid", main_launch.grid},
+                  {"block_size", main_launch.block_size},
+                  {"launches", list_of(blueprint.schedule->launches, describe_launch)},
+                  {"required_tensors", info.required_tensors},
+                  {"required_scalars", info.required_scalars},
+                  {"workspace_bytes", info.workspace_bytes},
+                  {"alignment", plan.problem().alignment},
+                  {"flops", info.flops},
+                  {"bytes", info.bytes},
+                  {"tensors", list_of(plan.problem().tensors, describe_tensor)},
+                  {"scalars", list_of(plan.problem().scalars, scalar)},
+                  {"candidates", describe_candidates(blueprint)}});
+}
+
+}  // namespace ck

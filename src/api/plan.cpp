@@ -1,0 +1,210 @@
+#include "api/plan.hpp"
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+
+#include "api/caller_struct.hpp"
+#include "base/message.hpp"
+#include "base/workspace.hpp"
+#include "dispatch/dispatcher.hpp"
+#include "kernels/builtin.hpp"
+#include "ops/catalog.hpp"
+
+namespace ck {
+namespace {
+
+std::shared_ptr<const Blueprint> make_blueprint(std::string_view op_name, std::string_view device,
+                                                std::span<const ck_attribute> given) {
+  const Op& op = find_op(op_name);
+  const Attributes attributes(op.name, op.attributes, given);
+  const std::string_view forced = attributes.word("kernel");
+  auto blueprint = std::make_shared<Blueprint>();
+  blueprint->problem = plan_problem(op, attributes);
+  blueprint->placement = find_placement(device);
+  const Target& target = blueprint->placement.target;
+  blueprint->kernel = Dispatcher(process_registry(), target).require_kernel(*blueprint->problem, forced);
+  blueprint->is_forced = !forced.empty();
+  blueprint->schedule = blueprint->kernel->schedule(*blueprint->problem, target);
+  return blueprint;
+}
+
+template <class Item>
+const Item& numbered(const std::vector<Item>& items, int64_t number, std::string_view what) {
+  if (number < 0 || std::cmp_greater_equal(number, items.size())) {
+    reject("there is no {} {}: the plan has {}, counted from 0", what, number, items.size());
+  }
+  return items[number];
+}
+
+bool is_aligned(const void* data, size_t alignment) {
+  return (reinterpret_cast<uintptr_t>(data) & (alignment - 1)) == 0;
+}
+
+}  // namespace
+
+Plan::Plan(std::string_view op_name, std::string_view device, std::span<const ck_attribute> given)
+    : blueprint_(make_blueprint(op_name, device, given)),
+      tensors_(problem().tensors.size()),
+      scalars_(problem().initial_scalars) {}
+
+ck_plan_info Plan::info() const {
+  double bytes = 0;
+  for (const TensorSlot& slot : problem().tensors) {
+    if (slot.use == CK_USE_REQUIRED) bytes += static_cast<double>(slot.desc.bytes());
+  }
+  return {.struct_size = sizeof(ck_plan_info),
+          .op = problem().op.data(),
+          .device = blueprint_->placement.name.data(),
+          .kernel = blueprint_->kernel->name().c_str(),
+          .launch_count = static_cast<int32_t>(blueprint_->schedule->launches.size()),
+          .tensor_slots = static_cast<int32_t>(problem().tensors.size()),
+          .scalar_slots = static_cast<int32_t>(problem().scalars.size()),
+          .required_tensors = required_count(problem().tensors),
+          .required_scalars = required_count(problem().scalars),
+          .workspace_bytes = blueprint_->schedule->workspace_bytes,
+          .flops = problem().flops,
+          .bytes = bytes};
+}
+
+ck_launch_info Plan::launch_info(int32_t index) const {
+  const Launch& launch = numbered(blueprint_->schedule->launches, index, "launch");
+  return {sizeof(ck_launch_info),
+          launch.kernel.data(),
+          {launch.grid[0], launch.grid[1], launch.grid[2]},
+          launch.block_size};
+}
+
+ck_tensor_info Plan::tensor_info(int32_t slot) const {
+  const TensorSlot& tensor = numbered(problem().tensors, slot, "tensor slot");
+  ck_tensor_info info{sizeof info,
+                      tensor.name.data(),
+                      tensor.use,
+                      tensor.direction,
+                      static_cast<int32_t>(tensor.desc.dtype),
+                      tensor.desc.rank,
+                      {},
+                      {}};
+  std::ranges::copy(tensor.desc.shape, std::begin(info.shape));
+  std::ranges::copy(tensor.desc.strides, std::begin(info.strides));
+  return info;
+}
+
+ck_scalar_info Plan::scalar_info(int32_t slot) const {
+  const ScalarSlot& scalar = numbered(problem().scalars, slot, "scalar slot");
+  return {sizeof(ck_scalar_info), scalar.name.data(), scalar.use, scalar.kind,
+          scalars_[slot].integer, scalars_[slot].real};
+}
+
+void Plan::set_tensor(int32_t slot, void* data) {
+  check_tensor(slot, data);
+  tensors_[slot] = data;
+}
+
+void Plan::set_workspace(void* data, size_t bytes) {
+  check_workspace(data, bytes);
+  workspace_ = data;
+}
+
+void Plan::execute(void* stream) const { run({tensors_, scalars_, workspace_}, stream); }
+
+void Plan::execute_with(const ck_arguments& arguments, void* stream) const {
+  if (arguments.tensor_count > tensors_.size()) {
+    reject("tensor_count is {}, but {} has {} tensor slots", arguments.tensor_count, problem().op,
+           tensors_.size());
+  }
+  if (arguments.tensor_count > 0) not_null(arguments.tensors, "tensors");
+  const std::span tensors(arguments.tensors, arguments.tensor_count);
+  for (int64_t slot = 0; slot < std::ssize(tensors); ++slot) check_tensor(slot, tensors[slot]);
+  Scalars scalars = scalars_;
+  for (size_t index = 0; index < arguments.scalar_count; ++index) {
+    apply(element_of(arguments.scalars, index, "scalars"), scalars);
+  }
+  check_workspace(arguments.workspace, arguments.workspace_bytes);
+  run({tensors, scalars, arguments.workspace}, stream);
+}
+
+void Plan::apply(const ck_scalar& scalar, Scalars& values) const {
+  const ScalarSlot& slot = numbered(problem().scalars, scalar.slot, "scalar slot");
+  if (scalar.kind != CK_KIND_INTEGER && scalar.kind != CK_KIND_REAL) {
+    reject("the value for {} has kind {}, but must be an integer or a real", slot.name, scalar.kind);
+  }
+  Scalar value;
+  if (slot.kind == CK_KIND_REAL) {
+    value.real = scalar.kind == CK_KIND_REAL ? scalar.real : static_cast<double>(scalar.integer);
+  } else {
+    if (scalar.kind == CK_KIND_REAL)
+      reject("{} takes an integer, but was given the real {}", slot.name, scalar.real);
+    value.integer = scalar.integer;
+  }
+  problem().set_scalar(values, scalar.slot, value);
+}
+
+void Plan::check_tensor(int64_t slot, const void* data) const {
+  const TensorSlot& tensor = numbered(problem().tensors, slot, "tensor slot");
+  if (data == nullptr) return;
+  if (tensor.use == CK_USE_UNUSED) {
+    reject("{} (slot {}) can't be bound: this plan of {} doesn't use it", tensor.name, slot, problem().op);
+  }
+  if (!is_aligned(data, size_of(tensor.desc.dtype))) {
+    reject("the pointer {} for {} is misaligned for its elements of {} bytes", data, tensor.name,
+           size_of(tensor.desc.dtype));
+  }
+  if (!is_aligned(data, problem().alignment)) {
+    reject(
+        "the pointer {} for {} is misaligned: the plan's 'alignment' promises a multiple of {} bytes; "
+        "declare a smaller one",
+        data, tensor.name, problem().alignment);
+  }
+}
+
+void Plan::check_workspace(const void* data, size_t bytes) const {
+  if (data == nullptr) {
+    if (bytes != 0) reject("the workspace is null, but its size is {} bytes", bytes);
+    return;
+  }
+  if (bytes < blueprint_->schedule->workspace_bytes) {
+    reject("the workspace has {} bytes, but the plan needs {}", bytes, blueprint_->schedule->workspace_bytes);
+  }
+  if (!is_aligned(data, workspace_alignment)) {
+    reject("the workspace at {} is misaligned: it must be a multiple of {} bytes", data, workspace_alignment);
+  }
+}
+
+void Plan::check_complete(const Bindings& bindings) const {
+  const std::vector<TensorSlot>& slots = problem().tensors;
+  const auto holds_data = [&](size_t slot) {
+    return slots[slot].use != CK_USE_UNUSED && slots[slot].desc.element_count() > 0;
+  };
+  for (size_t slot = 0; slot < slots.size(); ++slot) {
+    if (!holds_data(slot)) continue;
+    const void* data = bindings.tensor(slot);
+    if (data == nullptr && slots[slot].use == CK_USE_REQUIRED) {
+      fail(CK_ERROR_UNBOUND_SLOT, "{} (slot {}) is unbound, but {} requires it", slots[slot].name, slot,
+           problem().op);
+    }
+    if (data == nullptr || slots[slot].direction == CK_DIRECTION_IN) continue;
+    // Only equal pointers are certain to collide: views of one packed buffer interleave harmlessly.
+    for (size_t other = 0; other < slots.size(); ++other) {
+      if (other != slot && bindings.tensor(other) == data && holds_data(other)) {
+        reject("the output {} and {} have the same pointer, but must not share memory", slots[slot].name,
+               slots[other].name);
+      }
+    }
+  }
+}
+
+void Plan::run(Bindings bindings, void* stream) const {
+  Device& device = blueprint_->placement.real_device();
+  check_complete(bindings);
+  const Schedule& schedule = *blueprint_->schedule;
+  const auto give_back = [&](void* data) { device.give_back(data, stream); };
+  std::unique_ptr<void, decltype(give_back)> borrowed(nullptr, give_back);
+  if (bindings.workspace == nullptr && schedule.workspace_bytes > 0) {
+    borrowed.reset(device.borrow(schedule.workspace_bytes, stream));
+    bindings.workspace = borrowed.get();
+  }
+  schedule.run(bindings, device, stream);
+}
+
+}  // namespace ck

@@ -1,0 +1,49 @@
+#include "backends/cuda/driver.hpp"
+
+#include "base/message.hpp"
+
+namespace ck::cuda {
+namespace {
+
+// The oldest driver interface that has all of them.
+constexpr unsigned driver_interface = 12000;
+
+template <class Function>
+void resolve(Function*& function, const char* name) {
+  void* address = nullptr;
+  check(cudaGetDriverEntryPointByVersion(name, &address, driver_interface, cudaEnableDefault), name);
+  if (address == nullptr) fail(CK_ERROR_NO_DEVICE, "the NVIDIA driver has no {}; update it", name);
+  function = reinterpret_cast<Function*>(address);
+}
+
+}  // namespace
+
+void check(cudaError_t result, std::string_view action) {
+  if (result == cudaSuccess) return;
+  fail(result == cudaErrorMemoryAllocation ? CK_ERROR_OUT_OF_MEMORY : CK_ERROR_RUNTIME,
+       "CUDA failed at {}: {} ({})", action, cudaGetErrorString(result), cudaGetErrorName(result));
+}
+
+void check(CUresult result, std::string_view action) {
+  if (result == CUDA_SUCCESS) return;
+  const char* text = nullptr;
+  driver().error_string(result, &text);
+  fail(result == CUDA_ERROR_OUT_OF_MEMORY ? CK_ERROR_OUT_OF_MEMORY : CK_ERROR_RUNTIME,
+       "the CUDA driver failed at {}: {} (error {})", action, text != nullptr ? text : "unknown error",
+       static_cast<int>(result));
+}
+
+const Driver& driver() {
+  static const Driver functions = [] {
+    Driver found{};
+    resolve(found.error_string, "cuGetErrorString");
+    resolve(found.retain_primary_context, "cuDevicePrimaryCtxRetain");
+    resolve(found.push_context, "cuCtxPushCurrent");
+    resolve(found.pop_context, "cuCtxPopCurrent");
+    resolve(found.encode_tensor_map, "cuTensorMapEncodeTiled");
+    return found;
+  }();
+  return functions;
+}
+
+}  // namespace ck::cuda

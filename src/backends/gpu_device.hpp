@@ -1,0 +1,37 @@
+// The whole interface between the core library and a GPU module.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "backends/device.hpp"
+#include "dispatch/launch.hpp"
+#include "tile/tensor_map.hpp"
+
+namespace ck {
+
+class GpuDevice : public Device {
+ public:
+  // Whether a launch may begin while the one before it still runs. The kernel then does its own waiting.
+  enum class Start : uint8_t { after_previous, early };
+
+  // Whether the module holds code for this device's architecture.
+  [[nodiscard]] virtual bool has_kernels() const = 0;
+
+  // Every kernel takes one struct, which `argument` points to.
+  virtual void launch(const Launch& launch, const void* argument, void* stream, Start start) = 0;
+
+  virtual void encode(const tile::TensorMapLayout& layout, tile::TensorMap& map) = 0;
+};
+
+// A module exports these two, and nothing else.
+inline constexpr const char* module_build_symbol = "ck_module_build";
+inline constexpr const char* module_devices_symbol = "ck_module_devices";
+
+// A digest of the sources that both sides share. The core checks it before it calls anything else.
+using ModuleBuild = const char*();
+
+// Called once. Throws where the driver or a device is missing.
+using ModuleDevices = void(std::span<GpuDevice* const>& devices);
+
+}  // namespace ck

@@ -1,0 +1,74 @@
+#include "dispatch/dispatcher.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <string>
+#include <tuple>
+
+#include "base/message.hpp"
+
+namespace ck {
+
+std::vector<Dispatcher::Candidate> Dispatcher::rank(const Problem& problem) const {
+  const auto is_relevant = [&](const Kernel& kernel) {
+    return kernel.backend() == target_.backend && kernel.key().signature.op == problem.op;
+  };
+  std::vector<Candidate> candidates;
+  for (auto& [kernel, priority] : registry_.filter(is_relevant)) {
+    Refusal refusal = kernel->refusal(problem, target_);
+    const double cost = refusal ? 0 : kernel->cost(problem, target_);
+    candidates.push_back({std::move(kernel), priority, std::move(refusal), cost});
+  }
+  std::ranges::stable_sort(candidates, {}, [](const Candidate& candidate) {
+    return std::tuple(candidate.refusal.has_value(), -int64_t{candidate.priority}, candidate.cost);
+  });
+  return candidates;
+}
+
+std::shared_ptr<const Kernel> Dispatcher::select_kernel(const Problem& problem) const {
+  const std::vector<Candidate> candidates = rank(problem);
+  return candidates.empty() || candidates.front().refusal ? nullptr : candidates.front().kernel;
+}
+
+std::shared_ptr<const Kernel> Dispatcher::require_kernel(const Problem& problem,
+                                                         std::string_view forced) const {
+  if (!forced.empty()) return forced_kernel(problem, forced);
+  std::shared_ptr<const Kernel> kernel = select_kernel(problem);
+  if (!kernel) report_no_kernel(problem);
+  return kernel;
+}
+
+std::shared_ptr<const Kernel> Dispatcher::forced_kernel(const Problem& problem, std::string_view name) const {
+  std::shared_ptr<const Kernel> kernel = registry_.lookup(name);
+  if (!kernel) {
+    const auto name_of_entry = [](const Registry::Entry& entry) {
+      return std::string_view(entry.kernel->name());
+    };
+    reject("attribute 'kernel' names {}, which is not registered; {}", quote(name),
+           suggest_among(name, registry_.entries(), name_of_entry));
+  }
+  if (kernel->key().signature.op != problem.op || kernel->backend() != target_.backend) {
+    reject("kernel {} runs {} on {}, but the plan is for {} on {}", kernel->name(),
+           kernel->key().signature.op, name_of(kernel->backend()), problem.op, name_of(target_.backend));
+  }
+  if (const Refusal refusal = kernel->refusal(problem, target_)) {
+    fail(CK_ERROR_UNSUPPORTED, "kernel {} can't run this problem: {}", kernel->name(), *refusal);
+  }
+  return kernel;
+}
+
+void Dispatcher::report_no_kernel(const Problem& problem) const {
+  std::vector<std::string> reasons;
+  for (const Candidate& candidate : rank(problem)) {
+    if (candidate.refusal && std::ranges::count(reasons, *candidate.refusal) == 0) {
+      reasons.push_back(*candidate.refusal);
+    }
+  }
+  if (reasons.empty()) reasons.emplace_back("the op has no kernel for this back end");
+  fail(CK_ERROR_UNSUPPORTED, "no kernel runs this {} on {}: {}", problem.op, target_.architecture,
+       fmt::to_string(fmt::join(reasons, "; ")));
+}
+
+}  // namespace ck

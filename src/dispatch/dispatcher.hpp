@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "dispatch/kernel.hpp"
+#include "dispatch/registry.hpp"
+
+namespace ck {
+
+// Picks a problem's kernel: the forced one, else the highest priority, else the lowest cost.
+class Dispatcher {
+ public:
+  struct Candidate {
+    std::shared_ptr<const Kernel> kernel;
+    int priority = 0;
+    Refusal refusal;
+    double cost = 0;
+  };
+
+  Dispatcher(const Registry& registry, const Target& target) : registry_(registry), target_(target) {}
+
+  // Every kernel of the problem's op and the target's back end: the best first, those that refuse last.
+  [[nodiscard]] std::vector<Candidate> rank(const Problem& problem) const;
+
+  // Null if none takes the problem.
+  [[nodiscard]] std::shared_ptr<const Kernel> select_kernel(const Problem& problem) const;
+
+  // The kernel named `forced`, or the best if that is empty. Throws, with the reasons, if there is none.
+  [[nodiscard]] std::shared_ptr<const Kernel> require_kernel(const Problem& problem,
+                                                             std::string_view forced = {}) const;
+
+ private:
+  [[nodiscard]] std::shared_ptr<const Kernel> forced_kernel(const Problem& problem,
+                                                            std::string_view name) const;
+  [[noreturn]] void report_no_kernel(const Problem& problem) const;
+
+  const Registry& registry_;
+  Target target_;
+};
+
+}  // namespace ck

@@ -1,0 +1,21 @@
+#include "kernels/builtin.hpp"
+
+#include <mutex>
+
+#include "kernels/cpu/fmha_kernels.hpp"
+#include "kernels/portable/fmha_kernels.hpp"
+
+namespace ck {
+
+void register_builtin_kernels(Registry& registry) {
+  cpu::register_fmha_kernels(registry);
+  portable::register_fmha_kernels(registry);
+}
+
+Registry& process_registry() {
+  static std::once_flag filled;
+  std::call_once(filled, [] { register_builtin_kernels(Registry::instance()); });
+  return Registry::instance();
+}
+
+}  // namespace ck

@@ -1,0 +1,24 @@
+#include "ops/catalog.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "base/message.hpp"
+#include "ops/fmha/schema.hpp"
+
+namespace ck {
+
+std::span<const Op> all_ops() {
+  // Never destroyed, so that other threads and finalizers can use it during exit.
+  static const auto& ops = *new std::vector<Op>(fmha::make_ops());
+  return ops;
+}
+
+const Op& find_op(std::string_view name) {
+  const std::span<const Op> ops = all_ops();
+  const auto found = std::ranges::find(ops, name, &Op::name);
+  if (found == ops.end()) reject("there is no op {}; {}", quote(name), suggest_among(name, ops, &Op::name));
+  return *found;
+}
+
+}  // namespace ck

@@ -1,0 +1,62 @@
+// The attention ops' arguments as kernels take them: plain data, for the host and for devices.
+#pragma once
+
+#include <cstdint>
+
+#include "base/host_device.hpp"
+#include "ops/fmha/visibility.hpp"
+
+namespace ck::fmha {
+
+struct Shape {
+  int batch = 0;
+  int heads_q = 0;
+  int heads_k = 0;
+  int seqlen_q = 0;
+  int seqlen_k = 0;
+  int hdim_q = 0;
+  int hdim_v = 0;
+
+  // How many query heads share one head of keys and values.
+  [[nodiscard]] CK_HOST_DEVICE constexpr int group_size() const { return heads_q / heads_k; }
+};
+
+// A [batch, position, head, channel] tensor of the problem's type. Strides count elements.
+struct HeadTensor {
+  void* data = nullptr;
+  int64_t batch_stride = 0;
+  int64_t position_stride = 0;
+  int64_t head_stride = 0;
+  int64_t channel_stride = 0;
+
+  template <class Element>
+  [[nodiscard]] CK_HOST_DEVICE Element* row(int batch, int position, int head) const {
+    return static_cast<Element*>(data) + (batch * batch_stride) + (position * position_stride) +
+           (head * head_stride);
+  }
+};
+
+// An fp32 [batch, head, query] tensor.
+struct RowStatistic {
+  float* data = nullptr;
+  int64_t batch_stride = 0;
+  int64_t head_stride = 0;
+  int64_t position_stride = 0;
+
+  [[nodiscard]] CK_HOST_DEVICE float& at(int batch, int head, int position) const {
+    return data[(batch * batch_stride) + (head * head_stride) + (position * position_stride)];
+  }
+};
+
+// What an op doesn't use is null.
+struct Arguments {
+  Shape shape;
+  Visibility visibility;
+  float scale = 0;       // RAW_SCALE
+  float scale_log2 = 0;  // SCALE
+  HeadTensor q, k, v, o;
+  HeadTensor d_o, dq, dk, dv, dq_acc;
+  RowStatistic lse, d;
+};
+
+}  // namespace ck::fmha

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/problem.hpp"
+#include "ops/fmha/arguments.hpp"
+#include "ops/fmha/spec.hpp"
+
+namespace ck::fmha {
+
+enum class Pass : uint8_t { forward, backward, ograd_dot_o, dqdkdv, convert_dq };
+
+inline constexpr std::array<std::string_view, 5> op_names{"fmha_fwd", "fmha_bwd", "fmha_bwd_ograd_dot_o",
+                                                          "fmha_bwd_dqdkdv", "fmha_bwd_convert_dq"};
+
+constexpr std::string_view name_of(Pass pass) { return op_names[static_cast<size_t>(pass)]; }
+
+// Whether the pass forms Q K^T. The other two stages only go over the rows of queries.
+constexpr bool computes_scores(Pass pass) { return pass != Pass::ograd_dot_o && pass != Pass::convert_dq; }
+
+class Problem final : public ck::Problem {
+ public:
+  void set_scalar(Scalars& values, int slot, Scalar value) const override;
+
+  [[nodiscard]] Visibility visibility(Window current_window) const;
+  [[nodiscard]] Arguments arguments(const Bindings& bindings) const;
+
+  // The first thing asked for beyond batch mode, masks and grouped heads, as the caller spelled it.
+  [[nodiscard]] std::optional<std::string_view> first_extra_feature() const;
+
+  [[nodiscard]] DataType dtype() const { return spec.signature.dtype; }
+
+  Pass pass = Pass::forward;
+  Spec spec;
+  Shape shape;          // the real head dimensions; in group mode, the longest lengths
+  int64_t total_q = 0;  // group mode
+  int64_t total_k = 0;
+  Window window;
+  DataType bias_dtype = DataType::fp32;
+  double dropout_p = 0;
+  double softcap = 0;
+  bool has_sinks = false;
+  bool has_dlse = false;
+  bool has_rng_state = false;
+  bool has_mask_tensor = false;
+};
+
+// A kernel is only ever shown problems of its own op.
+inline const Problem& problem_of(const ck::Problem& problem) { return static_cast<const Problem&>(problem); }
+
+}  // namespace ck::fmha

@@ -1,0 +1,52 @@
+// The softmax and its gradient, as every back end computes them. Scores are in units of log2, so that an
+// exponential is one instruction. `Real` is a float or a vector of floats, and `exp2` the back end's own.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include "base/host_device.hpp"
+
+namespace ck::fmha {
+
+inline constexpr float hidden_score = -std::numeric_limits<float>::infinity();
+
+// One query's softmax over the keys so far: each weighs exp2(score - reference).
+struct OnlineSoftmax {
+  // At most a little under the largest score. It starts finite, so a hidden key weighs 0 and never NaN.
+  float reference = std::numeric_limits<float>::lowest();
+  float total_weight = 0;
+
+  // Moves the reference up to `peak`. What was summed before must be multiplied by the result.
+  template <class Exp2>
+  CK_HOST_DEVICE float raise_to(float peak, Exp2 exp2) {
+    const float raised = fmaxf(reference, peak);
+    const float correction = exp2(reference - raised);
+    reference = raised;
+    total_weight *= correction;
+    return correction;
+  }
+
+  // Turns the weighted sum of values into O. A query that saw no key gets 0.
+  [[nodiscard]] CK_HOST_DEVICE float normalizer() const { return total_weight == 0 ? 0 : 1 / total_weight; }
+
+  // In natural units; -inf for a query that saw no key.
+  [[nodiscard]] CK_HOST_DEVICE float lse() const {
+    return (reference + log2f(total_weight)) * std::numbers::ln2_v<float>;
+  }
+};
+
+// The reference that makes exp2(score - reference) a probability. Finite for a query that saw no key.
+CK_HOST_DEVICE float reference_from_lse(float lse) {
+  return lse == hidden_score ? 0 : lse * std::numbers::log2e_v<float>;
+}
+
+// The gradient of a scaled score, where `row_dot` is the query's rowsum(dO * O).
+template <class Real>
+CK_HOST_DEVICE Real score_gradient(Real probability, Real probability_gradient, Real row_dot) {
+  return probability * (probability_gradient - row_dot);
+}
+
+}  // namespace ck::fmha
