@@ -1,0 +1,9 @@
+add_executable(ckplan_conformance
+  main.cpp arena.cpp verdict.cpp checker_test.cpp
+  attention/case.cpp attention/oracle.cpp attention/run.cpp attention/attention_test.cpp)
+target_link_libraries(ckplan_conformance PRIVATE
+  ckplan ck_test_support Catch2::Catch2 OpenMP::OpenMP_CXX nlohmann_json::nlohmann_json)
+
+add_test(NAME conformance_cpu COMMAND ckplan_conformance --device cpu)
+add_test(NAME conformance_cuda COMMAND ckplan_conformance --device cuda:0)
+set_tests_properties(conformance_cuda PROPERTIES SKIP_RETURN_CODE 77)

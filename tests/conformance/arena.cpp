@@ -1,0 +1,81 @@
+#include "conformance/arena.hpp"
+
+#include <cstring>
+#include <utility>
+
+namespace ck::test {
+
+std::byte* DevicePool::take(int64_t bytes) {
+  constexpr int64_t smallest = 16 << 20;
+  if (!buffer_ || std::cmp_less(buffer_->size(), bytes)) buffer_.emplace(device_, std::max(bytes, smallest));
+  return static_cast<std::byte*>(buffer_->data());
+}
+
+void DevicePool::copy(void* to, const void* from, int64_t bytes) const {
+  ckplan::check(ck_copy(device_.c_str(), to, from, bytes, nullptr));
+}
+
+Arena::Arena(DevicePool& pool, int64_t slab_bytes, std::optional<Spread> spread)
+    : pool_(pool),
+      slab_bytes_(slab_bytes),
+      spread_(spread),
+      device_(pool.take(((slabs() - 1) * pitch()) + slab_bytes)),
+      image_(slabs() * slab_bytes, poison),
+      downloaded_(image_.size()) {}
+
+Axes Arena::strides(const View& view, int64_t slab_pitch) const {
+  Axes result = view.strides;
+  if (spread_) result[spread_->far_axis] = slab_pitch / traits_of(view.type).bytes;
+  return result;
+}
+
+void Arena::fill(const View& view, float value) {
+  write(view, HostTensor<float>({1, view.shape[1], view.shape[2], view.shape[3]}, value));
+}
+
+void Arena::upload() const {
+  for (int64_t slab = 0; slab < slabs(); ++slab) {
+    pool_.copy(device_ + (slab * pitch()), &image_[slab * slab_bytes_], slab_bytes_);
+  }
+}
+
+void Arena::download() {
+  for (int64_t slab = 0; slab < slabs(); ++slab) {
+    pool_.copy(&downloaded_[slab * slab_bytes_], device_ + (slab * pitch()), slab_bytes_);
+  }
+}
+
+HostTensor<float> Arena::accept(const View& view) {
+  HostTensor<float> result(view.shape);
+  for_each_element(view, [&](const Axes& row) {
+    return [&, channels = result.row(row)](int64_t channel, int64_t offset) {
+      channels[channel] = load(view.type, &downloaded_[offset]);
+      if (view.type == FloatType::fp32) {
+        std::memcpy(&image_[offset], &downloaded_[offset], sizeof(float));
+      } else {
+        std::memcpy(&image_[offset], &downloaded_[offset], sizeof(uint16_t));
+      }
+    };
+  });
+  return result;
+}
+
+std::optional<int64_t> Arena::first_stray_write() const {
+  if (std::memcmp(image_.data(), downloaded_.data(), image_.size()) == 0) return std::nullopt;
+  return (std::ranges::mismatch(image_, downloaded_).in1 - image_.begin()) % slab_bytes_;
+}
+
+GuardedWorkspace::GuardedWorkspace(DevicePool& pool, int64_t bytes)
+    : pool_(pool), bytes_(bytes), start_(pool.take(bytes + (2 * band_bytes))) {
+  const std::vector all(bytes + (2 * band_bytes), poison);
+  pool.copy(start_, all.data(), std::ssize(all));
+}
+
+bool GuardedWorkspace::guards_are_intact() const {
+  std::array<std::byte, 2 * band_bytes> bands{};
+  pool_.copy(bands.data(), start_, band_bytes);
+  pool_.copy(&bands[band_bytes], data() + bytes_, band_bytes);
+  return std::ranges::count(bands, poison) == std::ssize(bands);
+}
+
+}  // namespace ck::test

@@ -1,0 +1,327 @@
+#include <catch2/catch_test_macros.hpp>
+
+#include "conformance/attention/run.hpp"
+#include "conformance/random.hpp"
+#include "conformance/suite.hpp"
+#include "support/attribute_list.hpp"
+
+namespace ck::test {
+namespace {
+
+Mask top_left(int left = -1, int right = 0) { return {"top_left", left, right}; }
+Mask bottom_right(int left = -1, int right = 0) { return {"bottom_right", left, right}; }
+Mask generic(int left, int right) { return {"generic", left, right}; }
+
+constexpr std::array edge_lengths{1,   2,   63,  64,  65,  127, 128, 129, 191,
+                                  192, 193, 255, 256, 257, 383, 384, 385};
+
+constexpr Layout token_major{.name = "bshd"};
+constexpr Layout head_major{.name = "bhsd", .order = {batch_axis, head_axis, position_axis, channel_axis}};
+constexpr Layout padded{.name = "padded", .padding = 8};
+constexpr Layout oddly_padded{.name = "oddly_padded", .padding = 3};
+constexpr Layout channel_strided{.name = "channel_strided", .steps = {1, 1, 1, 2}};
+constexpr Layout reversed{.name = "reversed", .steps = {-1, -1, -1, -1}};
+constexpr Layout one_value{.name = "one_value", .steps = {0, 0, 0, 0}};
+
+constexpr std::array any_tensor_layouts{
+    token_major,
+    head_major,
+    padded,
+    oddly_padded,
+    channel_strided,
+    reversed,
+    Layout{.name = "sbhd", .order = {position_axis, batch_axis, head_axis, channel_axis}},
+    Layout{.name = "bhds", .order = {batch_axis, head_axis, channel_axis, position_axis}},
+    Layout{.name = "sliced", .steps = {2, 2, 2, 1}},
+    Layout{.name = "positions_reversed", .steps = {1, -1, 1, 1}}};
+
+constexpr std::array broadcast_layouts{Layout{.name = "one_sequence", .steps = {0, 1, 1, 1}},
+                                       Layout{.name = "one_position", .steps = {1, 0, 1, 1}},
+                                       Layout{.name = "one_head", .steps = {1, 1, 0, 1}},
+                                       Layout{.name = "one_channel", .steps = {1, 1, 1, 0}}, one_value};
+
+constexpr std::array input_slots{CK_FMHA_Q, CK_FMHA_K, CK_FMHA_V, CK_FMHA_DO};
+
+std::map<Slot, Layout> everywhere(const Layout& layout) {
+  std::map<Slot, Layout> layouts;
+  for (const Operand& operand : operands) layouts[operand.slot] = layout;
+  return layouts;
+}
+
+// Each case with the two head dimensions that have tuned kernels.
+std::vector<Case> in_both_widths(const std::vector<Case>& cases) {
+  std::vector<Case> both;
+  for (Case problem : cases) {
+    for (const int hdim : {64, 128}) {
+      problem.hdim_q = problem.hdim_v = hdim;
+      both.push_back(problem);
+    }
+  }
+  return both;
+}
+
+Case random_case(Random& random) {
+  const auto length = [&] { return random.one_in(2) ? random.pick(edge_lengths) : random.between(1, 300); };
+  const auto hdim = [&] { return random.one_in(2) ? 32 * random.between(1, 4) : random.between(1, 128); };
+  const auto side = [&] { return random.one_in(3) ? -1 : random.between(0, 200); };
+  Case problem{.heads_k = random.between(1, 2), .seqlen_q = length(), .seqlen_k = length(), .hdim_q = hdim()};
+  problem.heads_q = problem.heads_k * random.between(1, 3);
+  // The yardstick's largest error says little unless it is taken over a fair number of rows.
+  problem.batch = std::min(problem.seqlen_q, problem.seqlen_k) < 16 ? 7 : random.between(1, 2);
+  if (random.one_in(3)) problem.hdim_v = hdim();
+  problem.mask = random.pick(std::array{Mask{}, top_left(), bottom_right(), top_left(side()),
+                                        bottom_right(side()), Mask{"generic", side(), side()}});
+  if (random.one_in(3)) problem.data = random.pick(std::array{Data::rising, Data::falling, Data::spikes});
+  if (random.one_in(4)) problem.scale = random.between(-20, 20) / 100.0;
+  if (random.one_in(6)) problem.alignment = random.pick(std::array{2, 4, 8, 128});
+  for (const Operand& operand : operands) {
+    if (random.one_in(4)) problem.layouts[operand.slot] = random.pick(any_tensor_layouts);
+  }
+  return problem;
+}
+
+TEST_CASE("every registered kernel runs and is right", "[attention][quick]") {
+  suite().kernels_run.clear();
+  check_in_every_type(in_both_widths({
+      {.batch = 1, .seqlen_q = 200, .seqlen_k = 300},
+      {.batch = 1, .heads_k = 1, .seqlen_q = 257, .mask = bottom_right()},
+  }));
+  if (!suite().only.empty()) return;
+  REQUIRE_FALSE(suite().kernels.empty());
+  for (const auto& [op, kernels] : suite().kernels) {
+    for (const std::string& kernel : kernels) {
+      INFO(kernel << " never ran");
+      CHECK(suite().kernels_run.contains(kernel));
+    }
+  }
+}
+
+TEST_CASE("one small problem down each path", "[attention][quick]") {
+  check_in_alternating_types(in_both_widths({
+      {.batch = 1, .seqlen_q = 300, .seqlen_k = 70, .mask = bottom_right()},
+      {.batch = 1, .seqlen_q = 70, .seqlen_k = 400, .mask = generic(20, 30)},
+      {.batch = 1, .seqlen_q = 70, .seqlen_k = 400, .data = Data::rising, .executions = 2},
+      {.batch = 70, .seqlen_q = 20, .seqlen_k = 30},
+      {.seqlen_q = 70, .layouts = everywhere(reversed), .alignment = 2},
+      {.seqlen_q = 5, .seqlen_k = 0},
+      {.seqlen_q = 0, .seqlen_k = 5},
+  }));
+  check_cases({{.seqlen_q = 70, .hdim_q = 72, .hdim_v = 48}, {.seqlen_q = 70, .hdim_q = 33}});
+}
+
+TEST_CASE("equal lengths on and around tile edges", "[attention][shapes]") {
+  std::vector<Case> cases;
+  for (const int length : edge_lengths) {
+    const int batch = length < 16 ? 7 : 1;
+    for (const Mask& mask : {Mask{}, top_left()})
+      cases.push_back({.batch = batch, .seqlen_q = length, .mask = mask});
+  }
+  check_in_alternating_types(in_both_widths(cases));
+}
+
+TEST_CASE("more queries than keys, and fewer", "[attention][shapes]") {
+  std::vector<Case> cases;
+  for (const auto& [few, many] :
+       {std::pair{1, 129}, {1, 1000}, {63, 257}, {64, 192}, {128, 129}, {127, 385}, {193, 256}}) {
+    const int batch = few < 16 ? 7 : 1;
+    for (const Mask& mask : {Mask{}, top_left(), bottom_right()}) {
+      cases.push_back({.batch = batch, .seqlen_q = few, .seqlen_k = many, .mask = mask});
+      cases.push_back({.batch = batch, .seqlen_q = many, .seqlen_k = few, .mask = mask});
+    }
+  }
+  check_in_alternating_types(in_both_widths(cases));
+}
+
+TEST_CASE("long sequences", "[attention][shapes]") {
+  check_in_alternating_types(in_both_widths({
+      {.batch = 1, .heads_q = 1, .seqlen_q = 1100, .mask = top_left()},
+      {.batch = 1, .seqlen_q = 70, .seqlen_k = 4100},
+      {.batch = 1, .seqlen_q = 4100, .seqlen_k = 70},
+  }));
+}
+
+TEST_CASE("no sequences, no queries or no keys", "[attention][shapes]") {
+  std::vector<Case> cases;
+  for (const Mask& mask : {Mask{}, bottom_right()}) {
+    cases.push_back({.batch = 0, .seqlen_q = 65, .mask = mask});
+    cases.push_back({.seqlen_q = 0, .mask = mask});
+    cases.push_back({.seqlen_q = 0, .seqlen_k = 129, .mask = mask});
+    cases.push_back({.seqlen_q = 129, .seqlen_k = 0, .mask = mask});
+    cases.push_back(
+        {.seqlen_q = 0, .seqlen_k = 9, .hdim_q = 5, .mask = mask, .layouts = everywhere(oddly_padded)});
+    cases.push_back(
+        {.seqlen_q = 9, .seqlen_k = 0, .hdim_q = 5, .mask = mask, .layouts = everywhere(oddly_padded)});
+  }
+  check_in_every_type(cases);
+}
+
+TEST_CASE("windows", "[attention][masks]") {
+  constexpr int widest = 2147483647;
+  std::vector<Case> cases;
+  for (const Mask& mask : {top_left(0), top_left(127), top_left(64, 64), bottom_right(1), bottom_right(128),
+                           bottom_right(30, 200), bottom_right(-1, -1), generic(-1, 65), generic(63, -1),
+                           generic(0, 1), generic(widest, widest)}) {
+    cases.push_back({.batch = 1, .seqlen_q = 200, .seqlen_k = 450, .mask = mask});
+    cases.push_back({.batch = 1, .seqlen_q = 450, .seqlen_k = 200, .hdim_q = 128, .mask = mask});
+  }
+  check_in_alternating_types(cases);
+}
+
+TEST_CASE("queries that see no key get zeros and an LSE of minus infinity", "[attention][masks]") {
+  check_in_every_type(in_both_widths({
+      {.batch = 4, .seqlen_q = 8, .seqlen_k = 4, .mask = bottom_right()},
+      {.batch = 1, .seqlen_q = 500, .seqlen_k = 100, .mask = bottom_right()},
+      {.batch = 1, .seqlen_q = 500, .seqlen_k = 100, .mask = top_left(10)},
+  }));
+}
+
+TEST_CASE("grouped heads", "[attention][shapes]") {
+  check_in_alternating_types(in_both_widths({
+      {.heads_q = 9, .heads_k = 3, .seqlen_q = 130},
+      {.batch = 1, .heads_q = 9, .heads_k = 3, .seqlen_q = 130, .seqlen_k = 260, .mask = bottom_right()},
+      {.batch = 1, .heads_q = 8, .heads_k = 1, .seqlen_q = 193, .mask = top_left()},
+      {.heads_q = 32, .heads_k = 2, .seqlen_q = 1, .seqlen_k = 300},
+  }));
+}
+
+TEST_CASE("head dimensions", "[attention][shapes]") {
+  std::vector<Case> cases;
+  for (const int hdim : {1, 2, 7, 8, 16, 32, 40, 63, 65, 72, 80, 96, 100, 127, 129, 160, 192, 255, 256}) {
+    cases.push_back({.batch = 1, .seqlen_q = 70, .seqlen_k = 130, .hdim_q = hdim});
+  }
+  for (const auto& [q, v] :
+       {std::pair{72, 48}, {64, 128}, {128, 64}, {3, 101}, {128, 1}, {192, 128}, {17, 256}}) {
+    cases.push_back({.batch = 1, .seqlen_q = 130, .hdim_q = q, .hdim_v = v, .mask = top_left()});
+  }
+  check_in_every_type(cases);
+}
+
+TEST_CASE("all tensors in each layout", "[attention][layouts]") {
+  std::vector<Case> cases{{.heads_q = 4, .heads_k = 2, .seqlen_q = 130, .is_packed = true}};
+  for (const Layout& layout : any_tensor_layouts) {
+    cases.push_back(
+        {.heads_q = 4, .heads_k = 2, .seqlen_q = 70, .seqlen_k = 130, .layouts = everywhere(layout)});
+  }
+  check_in_alternating_types(in_both_widths(cases));
+}
+
+TEST_CASE("one tensor laid out unlike the others", "[attention][layouts]") {
+  std::vector<Case> cases;
+  for (const Operand& operand : operands) {
+    for (const Layout& layout :
+         {is_row_statistic(operand.slot) ? token_major : head_major, padded, channel_strided}) {
+      cases.push_back({.seqlen_q = 70, .layouts = {{operand.slot, layout}}});
+    }
+  }
+  check_in_alternating_types(cases);
+}
+
+TEST_CASE("broadcast inputs", "[attention][layouts]") {
+  std::vector<Case> cases;
+  for (const Slot slot : input_slots) {
+    for (const Layout& layout : broadcast_layouts)
+      cases.push_back({.seqlen_q = 70, .layouts = {{slot, layout}}});
+  }
+  check_in_alternating_types(cases);
+}
+
+TEST_CASE("pointers with only the alignment that was declared", "[attention][layouts]") {
+  check_in_every_type({
+      {.seqlen_q = 130, .alignment = 2},
+      {.seqlen_q = 70, .hdim_q = 128, .mask = top_left(), .alignment = 8},
+      {.seqlen_q = 70, .hdim_q = 33, .alignment = 4},
+      {.seqlen_q = 70, .alignment = 256},
+  });
+}
+
+TEST_CASE("offsets beyond 2^31 elements in every tensor", "[attention][layouts]") {
+  std::vector<Case> cases;
+  for (const int alignment : {16, 2}) {
+    cases.push_back({.batch = 1, .seqlen_q = 130, .alignment = alignment, .far_axis = position_axis});
+    cases.push_back({.batch = 3, .seqlen_q = 70, .alignment = alignment, .far_axis = batch_axis});
+    cases.push_back({.heads_q = 3, .seqlen_q = 70, .alignment = alignment, .far_axis = head_axis});
+  }
+  cases.push_back({.batch = 1, .seqlen_q = 70, .far_axis = channel_axis});
+  try {
+    check_in_alternating_types(cases);
+  } catch (const ckplan::Error& error) {
+    if (error.status() != CK_ERROR_OUT_OF_MEMORY) throw;
+    SKIP(error.what());
+  }
+}
+
+TEST_CASE("scales", "[attention][values]") {
+  std::vector<Case> cases;
+  for (const double scale : {0.3, 1e-4, -0.125, 0.0}) {
+    cases.push_back({.batch = 1, .seqlen_q = 70, .seqlen_k = 200, .scale = scale});
+    cases.push_back({.batch = 1,
+                     .seqlen_q = 200,
+                     .seqlen_k = 150,
+                     .hdim_q = 128,
+                     .mask = bottom_right(),
+                     .scale = scale});
+  }
+  check_in_every_type(cases);
+}
+
+TEST_CASE("scores that rise, fall or leap along the keys", "[attention][values]") {
+  std::vector<Case> cases;
+  for (const Data data : {Data::rising, Data::falling, Data::spikes}) {
+    cases.push_back({.batch = 1, .seqlen_q = 100, .seqlen_k = 900, .data = data});
+    cases.push_back(
+        {.batch = 1, .seqlen_q = 200, .seqlen_k = 520, .hdim_q = 128, .mask = bottom_right(), .data = data});
+    cases.push_back({.batch = 1, .seqlen_q = 70, .seqlen_k = 400, .data = data, .scale = -0.5});
+  }
+  check_in_every_type(cases);
+}
+
+TEST_CASE("an LSE near -123 beside a partly empty tile of keys", "[attention][values]") {
+  check_in_every_type({
+      {.seqlen_q = 192, .data = Data::opposed},
+      {.seqlen_q = 70, .seqlen_k = 192, .mask = bottom_right(), .data = Data::opposed},
+  });
+}
+
+TEST_CASE("many more tiles than blocks, of unequal lengths", "[attention][scale]") {
+  check_in_alternating_types(in_both_widths({
+      {.batch = 75, .heads_q = 1, .seqlen_q = 400, .mask = top_left()},
+      {.batch = 50, .heads_k = 1, .seqlen_q = 420, .seqlen_k = 140, .mask = bottom_right()},
+      {.batch = 100, .heads_q = 1, .seqlen_q = 130, .seqlen_k = 420, .mask = top_left(50), .executions = 2},
+      {.batch = 150, .seqlen_q = 40, .seqlen_k = 130},
+  }));
+}
+
+TEST_CASE("many executions on one workspace", "[attention][scale]") {
+  check_in_every_type(in_both_widths({
+      {.heads_k = 1, .seqlen_q = 200, .mask = top_left(), .executions = 4},
+      {.seqlen_q = 70, .layouts = everywhere(oddly_padded), .executions = 4},
+  }));
+}
+
+TEST_CASE("8300 sequences of one token need no workspace for padding", "[attention][scale]") {
+  const Case problem{.batch = 8300, .heads_q = 16, .seqlen_q = 1, .hdim_q = 128};
+  for (const char* op : {"fmha_fwd", "fmha_bwd"}) {
+    const ck_plan_info info =
+        ckplan::Plan(op, suite().device, AttributeList(attributes_of(problem)).attributes()).info();
+    INFO(op);
+    CHECK(static_cast<double>(info.workspace_bytes) <= info.bytes);
+  }
+  check_cases({problem});
+}
+
+TEST_CASE("more sequences or heads than a grid's axis holds", "[attention][scale]") {
+  check_cases({
+      {.batch = 65536, .heads_q = 1, .seqlen_q = 4, .hdim_q = 8},
+      {.batch = 1, .heads_q = 65536, .seqlen_q = 4, .hdim_q = 8, .mask = top_left()},
+  });
+}
+
+TEST_CASE("random problems", "[attention][random]") {
+  Random random(suite().seed);
+  std::vector<Case> cases(80);
+  for (Case& problem : cases) problem = random_case(random);
+  check_in_alternating_types(cases);
+}
+
+}  // namespace
+}  // namespace ck::test

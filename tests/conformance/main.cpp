@@ -1,0 +1,57 @@
+// Checks every kernel of one device against the plain formula, through the public ABI alone.
+#include <catch2/catch_session.hpp>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "conformance/suite.hpp"
+
+namespace {
+
+constexpr int exit_skipped = 77;
+
+ck::test::Suite* current_suite = nullptr;
+
+std::map<std::string, std::set<std::string>> kernels_for(const std::string& device) {
+  const char* text = nullptr;
+  ckplan::check(ck_kernels_json(&text));
+  std::map<std::string, std::set<std::string>> kernels;
+  for (const auto& kernel : nlohmann::json::parse(text)) {
+    if (device.starts_with(kernel.at("backend").get<std::string>())) {
+      kernels[kernel.at("op")].insert(kernel.at("name").get<std::string>());
+    }
+  }
+  return kernels;
+}
+
+}  // namespace
+
+ck::test::Suite& ck::test::suite() { return *current_suite; }
+
+int main(int argc, char** argv) try {
+  using Catch::Clara::Opt;
+  std::string device = "cpu";
+  std::string only;
+  int seed = 1;
+  bool requires_device = false;
+  Catch::Session session;
+  session.cli(session.cli() | Opt(device, "name")["--device"]("cpu (the default), cuda:N or hip:N") |
+              Opt(requires_device)["--require-device"]("fail, rather than skip, if the device is missing") |
+              Opt(only, "text")["--only"]("run only the cases whose description holds this text") |
+              Opt(seed, "number")["--seed"]("draw other data and other random problems"));
+  if (const int status = session.applyCommandLine(argc, argv); status != 0) return status;
+
+  const ck_status status = ck_synchronize(device.c_str(), nullptr);
+  if (status == CK_ERROR_NO_DEVICE && !requires_device) {
+    std::cout << "skipped: " << ck_last_error() << '\n';
+    return exit_skipped;
+  }
+  ckplan::check(status);
+
+  using ck::test::DevicePool;
+  ck::test::Suite suite{device, only, seed, kernels_for(device), {}, DevicePool(device), DevicePool(device)};
+  current_suite = &suite;
+  return session.run();
+} catch (const std::exception& error) {
+  std::cerr << "error: " << error.what() << '\n';
+  return 1;
+}
