@@ -1,4 +1,9 @@
 find_package(hwy 1.0.3 REQUIRED)
 
-add_library(ck_cpu_kernels STATIC fmha_kernels.cpp)
+add_library(ck_cpu_kernels STATIC
+  matmul.cpp row_io.cpp softmax.cpp task_grid.cpp
+  fmha_backward.cpp fmha_forward.cpp fmha_kernels.cpp fmha_row_stages.cpp fmha_scores.cpp)
 target_link_libraries(ck_cpu_kernels PUBLIC ck_backends PRIVATE hwy::hwy OpenMP::OpenMP_CXX)
+# Register blocks need vectors of a fixed length. Highway's other such targets would only repeat these.
+target_compile_definitions(ck_cpu_kernels PRIVATE
+  "HWY_DISABLED_TARGETS=~(HWY_AVX3|HWY_AVX2|HWY_SSE4|HWY_NEON|HWY_EMU128|HWY_SCALAR)")

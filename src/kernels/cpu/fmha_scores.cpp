@@ -1,0 +1,65 @@
+#include "kernels/cpu/fmha_scores.hpp"
+
+#include <algorithm>
+
+#include "kernels/cpu/matmul.hpp"
+#include "kernels/cpu/row_io.hpp"
+#include "kernels/cpu/transpose.hpp"
+#include "ops/fmha/softmax.hpp"
+
+namespace ck::cpu {
+namespace {
+
+void hide_unseen(const fmha::Visibility& visibility, const Tile& tile, const Matrix& scores) {
+  const Range keys = tile.keys.range;
+  if (clamp(visibility.keys_seen_by_all(tile.queries.positions()), keys).size() == keys.size()) return;
+  for (const TokenRows::Token query : tile.queries) {
+    const Range seen = clamp(visibility.keys_seen_by({query.position, query.position + 1}), keys);
+    float* row = scores.row(query.index);
+    std::fill(row, row + (seen.begin - keys.begin), fmha::hidden_score);
+    std::fill(row + (seen.end - keys.begin), row + keys.size(), fmha::hidden_score);
+  }
+}
+
+}  // namespace
+
+KeyBlock::KeyBlock(int most_keys, int channels, int query_rows, Scratch& scratch) {
+  const bool transposes = is_transposed_for(query_rows);
+  rows_ = scratch.take_matrix(transposes ? round_up(most_keys, line_floats) : most_keys, channels);
+  if (transposes) columns_ = scratch.take_matrix(round_up(channels, transpose_side), most_keys);
+}
+
+void KeyBlock::load(const fmha::HeadTensor& tensor, DataType dtype, const TokenRows& keys) {
+  keys_ = keys;
+  load_rows(tensor, dtype, keys, rows_);
+  if (columns_.rows == 0) return;
+  // The padding reaches no result, but a denormal left there would slow its whole vector.
+  const int padded = round_up(keys.size(), line_floats);
+  rows_.row_slice(keys.size(), padded - keys.size()).clear();
+  transpose(rows_.row_slice(0, padded), columns_);
+}
+
+Matrix KeyBlock::rows(const TokenRows& some_keys) const { return rows_of(rows_, keys_, some_keys); }
+
+TokenRows KeyBlock::seen_by(const TokenRows& queries, const fmha::Visibility& visibility) const {
+  TokenRows seen = keys_.within(visibility.keys_seen_by(queries.positions()));
+  seen.range.begin -= (seen.range.begin - keys_.range.begin) % line_floats;
+  return seen;
+}
+
+void KeyBlock::dot(const Matrix& left, const TokenRows& some_keys, float scale, const Matrix& dots) const {
+  if (columns_.rows == 0) {
+    multiply_rows(left, rows(some_keys), scale, dots);
+    return;
+  }
+  const Matrix right = columns_.column_slice(some_keys.range.begin - keys_.range.begin, some_keys.size());
+  multiply(as_is(left), right.row_slice(0, left.columns), scale, Update::assign, dots);
+}
+
+void compute_scores(const Job& job, const Tile& tile, const Matrix& queries, const KeyBlock& keys,
+                    const Matrix& scores) {
+  keys.dot(queries, tile.keys, job.scale_log2, scores);
+  hide_unseen(job.visibility, tile, scores);
+}
+
+}  // namespace ck::cpu

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/cpu/scratch.hpp"
+#include "kernels/cpu/task_grid.hpp"
+#include "ops/fmha/problem.hpp"
+
+namespace ck::cpu {
+
+// What the tasks of one execution share.
+struct Job : fmha::Arguments {
+  DataType dtype = DataType::fp32;
+  int64_t* progress = nullptr;  // one counter per task of the gradient stage, zero at its start
+};
+
+// One launch: a grid of tasks, and the kind of worker that does them. A worker has
+//   static Workload workload(const fmha::Problem&),
+//   a constructor from (const Job&, const TaskGrid&, Scratch&) that takes its buffers, and
+//   operator()(const Task&).
+class Stage {
+ public:
+  template <class Worker>
+  static Stage of(const fmha::Problem& problem, int threads) {
+    const TaskGrid grid(Worker::workload(problem), threads);
+    Job job;
+    job.shape = problem.shape;
+    Scratch measure;
+    [[maybe_unused]] const Worker worker(job, grid, measure);
+    return {grid, measure.bytes(), &run_with<Worker>};
+  }
+
+  [[nodiscard]] const TaskGrid& grid() const { return grid_; }
+  [[nodiscard]] size_t scratch_bytes() const { return grid_.workers() * bytes_per_worker_; }
+  void run(const Job& job, std::byte* scratch) const { runner_(*this, job, scratch); }
+
+ private:
+  using Runner = void (*)(const Stage&, const Job&, std::byte*);
+
+  Stage(const TaskGrid& grid, size_t bytes_per_worker, Runner runner)
+      : grid_(grid), bytes_per_worker_(bytes_per_worker), runner_(runner) {}
+
+  template <class Worker>
+  static void run_with(const Stage& stage, const Job& job, std::byte* memory) {
+    stage.grid_.run([&](int thread) {
+      Scratch scratch(memory + (thread * stage.bytes_per_worker_));
+      return Worker(job, stage.grid_, scratch);
+    });
+  }
+
+  TaskGrid grid_;
+  size_t bytes_per_worker_;
+  Runner runner_;
+};
+
+Stage forward_stage(const fmha::Problem& problem, int threads);
+
+// D. Where the job has a DQ, it also clears the rows of queries that see no key.
+Stage row_dot_stage(const fmha::Problem& problem, int threads);
+
+// DK and DV. Q's gradient is added to DQ_ACC, unless the job has a DQ: then it goes there, and DQ_ACC, which
+// may hold anything, only carries the sums from one block of keys to the next.
+Stage gradient_stage(const fmha::Problem& problem, int threads);
+
+Stage convert_stage(const fmha::Problem& problem, int threads);
+
+// The queries that share a head of keys.
+constexpr int query_rows(const fmha::Shape& shape) { return shape.seqlen_q * shape.group_size(); }
+
+// Moving an element takes about as long as this much arithmetic.
+inline constexpr double flops_per_element = 16;
+
+// The op's arithmetic, and what moving its tensors costs in the same unit.
+inline double effort(const fmha::Problem& problem) {
+  double elements = 0;
+  for (const TensorSlot& slot : problem.tensors) {
+    if (slot.use != CK_USE_UNUSED) elements += static_cast<double>(slot.desc.element_count());
+  }
+  return problem.flops + (flops_per_element * elements);
+}
+
+}  // namespace ck::cpu

@@ -1,0 +1,32 @@
+// Products of fp32 matrices that fit the cache.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/cpu/matrix.hpp"
+
+namespace ck::cpu {
+
+// Row counts that are multiples of this run fastest.
+inline constexpr int register_rows = 6;
+
+// A left factor is read one element at a time, so it may have any strides.
+struct LeftFactor {
+  const float* data;
+  ptrdiff_t row_stride;
+  ptrdiff_t column_stride;
+};
+
+constexpr LeftFactor as_is(const Matrix& matrix) { return {matrix.data, matrix.stride, 1}; }
+constexpr LeftFactor transposed(const Matrix& matrix) { return {matrix.data, 1, matrix.stride}; }
+
+enum class Update : uint8_t { assign, add };
+
+// c = scale a b, or c += scale a b. The shapes of b and c give a's.
+void multiply(const LeftFactor& a, const Matrix& b, float scale, Update update, const Matrix& c);
+
+// c = scale a b^T, for an `a` of too few rows to pay for transposing b. The padding of both must be zero.
+void multiply_rows(const Matrix& a, const Matrix& b, float scale, const Matrix& c);
+
+}  // namespace ck::cpu

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+
+#include "base/integer.hpp"
+
+namespace ck::cpu {
+
+// A cache line, which is also the widest vector.
+inline constexpr int line_floats = 16;
+
+// A view of fp32 scratch. Each row starts a cache line and owns the rest of its last one, so loops go over
+// whole vectors.
+struct Matrix {
+  float* data = nullptr;
+  int rows = 0;
+  int columns = 0;
+  ptrdiff_t stride = 0;
+
+  // An odd number of lines spreads a column over all the sets of a cache.
+  static constexpr ptrdiff_t stride_for(int columns) {
+    return ptrdiff_t{ceil_div(columns, line_floats) | 1} * line_floats;
+  }
+
+  [[nodiscard]] float* row(int index) const { return data + (index * stride); }
+
+  [[nodiscard]] Matrix row_slice(int first, int count) const { return {row(first), count, columns, stride}; }
+
+  // `first` is a multiple of line_floats.
+  [[nodiscard]] Matrix column_slice(int first, int count) const {
+    return {data + first, rows, count, stride};
+  }
+
+  [[nodiscard]] Matrix corner(int row_count, int column_count) const {
+    return {data, row_count, column_count, stride};
+  }
+
+  void clear() const { std::fill_n(data, rows * stride, 0.0F); }
+};
+
+}  // namespace ck::cpu

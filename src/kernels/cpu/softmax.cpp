@@ -1,0 +1,126 @@
+#include "kernels/cpu/softmax.hpp"
+
+#include <cmath>
+#include <cstdint>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/softmax.cpp"
+#include <hwy/foreach_target.h>  // NOLINT(misc-header-include-cycle): it compiles this file once per target
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace ck::cpu::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using Floats = hn::ScalableTag<float>;
+using Vector = hn::Vec<Floats>;
+constexpr Floats floats;
+constexpr int lanes = hn::MaxLanes(floats);
+
+// Lighter weights become 0. No fp32 sum would notice them, and their products would be denormal and slow.
+constexpr float lowest_exponent = -80;
+
+// 2^x for x <= 0, within two steps of fp32. NaN stays NaN.
+HWY_INLINE Vector power_of_two(Vector x) {
+  // The sum's last bits are the nearest whole number, biased as an exponent is.
+  const Vector rounder = hn::Set(floats, 0x1.8p23F + 127);
+  const Vector rounded = x + rounder;
+  const Vector fraction = x - (rounded - rounder);
+  const Vector whole_power =
+      hn::BitCast(floats, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Floats>(), rounded)));
+
+  // The least relative error on [-1/2, 1/2] among the polynomials that are exact at 0.
+  constexpr float coefficients[] = {0.0013264727F, 0.009671513F, 0.055507336F, 0.24022242F, 0.693147F, 1.0F};
+  Vector power = hn::Set(floats, coefficients[0]);
+  HWY_UNROLL(8)
+  for (int i = 1; i < 6; ++i) power = hn::MulAdd(power, fraction, hn::Set(floats, coefficients[i]));
+  return hn::IfThenZeroElse(x < hn::Set(floats, lowest_exponent), power * whole_power);
+}
+
+HWY_INLINE void hide_padding(float* row, int columns) {
+  const int used = columns % lanes;
+  if (used == 0) return;
+  float* last = row + columns - used;
+  const Vector hidden = hn::Set(floats, fmha::hidden_score);
+  hn::Store(hn::IfThenElse(hn::FirstN(floats, used), hn::Load(floats, last), hidden), floats, last);
+}
+
+HWY_INLINE float peak_of(const float* row, int columns) {
+  Vector peaks = hn::Load(floats, row);
+  int column = lanes;
+  for (; column + lanes < columns; column += 2 * lanes) {
+    peaks = hn::Max(peaks, hn::Max(hn::Load(floats, row + column), hn::Load(floats, row + column + lanes)));
+  }
+  if (column < columns) peaks = hn::Max(peaks, hn::Load(floats, row + column));
+  return hn::GetLane(hn::MaxOfLanes(floats, peaks));
+}
+
+HWY_INLINE void scale_row(float* row, int columns, float factor) {
+  for (int column = 0; column < columns; column += lanes) {
+    hn::Store(hn::Load(floats, row + column) * hn::Set(floats, factor), floats, row + column);
+  }
+}
+
+// Two loops over the rows, so that no exponential waits for the peak of its row.
+void weigh_scores(const Matrix& tile, fmha::OnlineSoftmax* softmaxes, const Matrix& sums) {
+  const Matrix scores = tile;  // a copy, which no store can alias
+  const auto exp2 = [](float x) HWY_ATTR { return hn::GetLane(power_of_two(hn::Set(floats, x))); };
+  for (int query = 0; query < scores.rows; ++query) {
+    hide_padding(scores.row(query), scores.columns);
+    const float peak = peak_of(scores.row(query), scores.columns);
+    if (peak > softmaxes[query].reference) {
+      scale_row(sums.row(query), sums.columns, softmaxes[query].raise_to(peak, exp2));
+    }
+  }
+  for (int query = 0; query < scores.rows; ++query) {
+    float* row = scores.row(query);
+    const Vector reference = hn::Set(floats, softmaxes[query].reference);
+    Vector total = hn::Zero(floats);
+    for (int key = 0; key < scores.columns; key += lanes) {
+      const Vector weights = power_of_two(hn::Load(floats, row + key) - reference);
+      hn::Store(weights, floats, row + key);
+      total += weights;
+    }
+    softmaxes[query].total_weight += hn::GetLane(hn::SumOfLanes(floats, total));
+  }
+}
+
+void differentiate_softmax(const Matrix& scores, const RowSummary* summaries, const Matrix& gradients) {
+  const int keys = round_up(scores.columns, lanes);
+  for (int query = 0; query < scores.rows; ++query) {
+    float* row = scores.row(query);
+    float* gradient = gradients.row(query);
+    const RowSummary summary = summaries[query];
+    for (int key = 0; key < keys; key += lanes) {
+      // The rounding of LSE can leave it under a very large score.
+      const Vector exponent = hn::Load(floats, row + key) - hn::Set(floats, summary.reference);
+      hn::Store(power_of_two(hn::IfThenZeroElse(exponent > hn::Zero(floats), exponent)), floats, row + key);
+    }
+#pragma omp simd
+    for (int key = 0; key < keys; ++key) {
+      gradient[key] = fmha::score_gradient(row[key], gradient[key], summary.row_dot);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace ck::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ck::cpu {
+
+HWY_EXPORT(weigh_scores);
+HWY_EXPORT(differentiate_softmax);
+
+void weigh_scores(const Matrix& scores, fmha::OnlineSoftmax* softmaxes, const Matrix& sums) {
+  HWY_DYNAMIC_DISPATCH(weigh_scores)(scores, softmaxes, sums);
+}
+
+void differentiate_softmax(const Matrix& scores, const RowSummary* summaries, const Matrix& gradients) {
+  HWY_DYNAMIC_DISPATCH(differentiate_softmax)(scores, summaries, gradients);
+}
+
+}  // namespace ck::cpu
+#endif

@@ -1,0 +1,51 @@
+#include "kernels/cpu/task_grid.hpp"
+
+#include "base/integer.hpp"
+
+namespace ck::cpu {
+namespace {
+
+constexpr double flops_worth_threads = 2e6;  // about what waking them costs
+constexpr double flops_worth_a_draw = 5e5;   // makes the contended counter cheap
+constexpr int64_t tasks_per_thread = 4;      // evens out tasks of unequal lengths
+
+}  // namespace
+
+TaskGrid::TaskGrid(const Workload& workload, int threads)
+    : batch_(workload.batch),
+      heads_(workload.heads),
+      threads_(workload.flops < flops_worth_threads ? 1 : threads) {
+  if (all_heads() == 0 || workload.length == 0) return;
+  const int64_t for_balance = threads_ == 1 ? 1 : ceil_div(tasks_per_thread * threads_, all_heads());
+  const int wanted =
+      std::max(ceil_div(workload.length, workload.longest_block), static_cast<int>(for_balance));
+  block_length_ = std::min(round_up(ceil_div(workload.length, wanted), workload.granule), workload.length);
+  blocks_ = ceil_div(workload.length, block_length_);
+  workers_ = static_cast<int>(std::min<int64_t>(threads_, tasks()));
+  // Blocks that may wait for each other are drawn singly, or they would run one after another.
+  if (blocks_ == 1) {
+    const double share = flops_worth_a_draw / std::max(workload.flops, flops_worth_a_draw);
+    tickets_per_draw_ += static_cast<int64_t>(share * static_cast<double>(tasks()));
+  }
+}
+
+Launch TaskGrid::launch(std::string_view kernel) const {
+  return {kernel,
+          {static_cast<uint32_t>(blocks_), static_cast<uint32_t>(heads_), static_cast<uint32_t>(batch_)}};
+}
+
+// Heads go in waves of one per worker. So tasks that run together seldom share a head and wait for each
+// other, and yet a head's blocks follow soon enough to find its tensors in the cache.
+Task TaskGrid::task_of(int64_t ticket) const {
+  const int64_t first_head = ticket / (int64_t{workers_} * blocks_) * workers_;
+  const int64_t wave_heads = std::min<int64_t>(workers_, all_heads() - first_head);
+  const int64_t in_wave = ticket - (first_head * blocks_);
+  const int64_t head = first_head + (in_wave % wave_heads);
+  const int64_t block = in_wave / wave_heads;
+  return {.batch = static_cast<int>(head / heads_),
+          .head = static_cast<int>(head % heads_),
+          .block = static_cast<int>(block),
+          .index = (head * blocks_) + block};
+}
+
+}  // namespace ck::cpu

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <omp.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <string_view>
+
+#include "dispatch/launch.hpp"
+
+namespace ck::cpu {
+
+// What a launch has to do: `length` rows for each head of each sequence.
+struct Workload {
+  int batch = 0;
+  int heads = 0;
+  int length = 0;
+  int granule = 1;        // blocks are multiples of this many rows,
+  int longest_block = 1;  // and so is this
+  double flops = 0;       // all the work, as the arithmetic that would take as long
+};
+
+struct Task {
+  int batch;
+  int head;
+  int block;
+  int64_t index;  // the blocks of a head have consecutive ones
+};
+
+// Cuts a workload into blocks, and hands them to threads by ticket. A head's blocks start in order, so a
+// task may wait for the block before its own, however few threads there turn out to be.
+class TaskGrid {
+ public:
+  TaskGrid(const Workload& workload, int threads);
+
+  [[nodiscard]] int block_length() const { return block_length_; }
+  [[nodiscard]] int blocks() const { return blocks_; }
+  [[nodiscard]] int64_t tasks() const { return all_heads() * blocks_; }
+  [[nodiscard]] int workers() const { return workers_; }
+  [[nodiscard]] Launch launch(std::string_view kernel) const;
+
+  // Each thread that takes part calls make_worker(its number) once, and the result with each of its tasks.
+  // Neither may throw.
+  template <class MakeWorker>
+  void run(MakeWorker make_worker) const {
+    std::atomic<int64_t> next_ticket = 0;
+    const auto work = [&](int thread) noexcept {
+      auto worker = make_worker(thread);
+      for (int64_t first = 0; (first = next_ticket.fetch_add(tickets_per_draw_)) < tasks();) {
+        const int64_t end = std::min(first + tickets_per_draw_, tasks());
+        for (int64_t ticket = first; ticket < end; ++ticket) worker(task_of(ticket));
+      }
+    };
+    if (workers_ == 1) {
+      work(0);
+    } else if (workers_ > 1) {
+      // The whole team, even for fewer workers: libgomp ends the threads that a smaller team leaves out.
+#pragma omp parallel num_threads(std::min(threads_, omp_get_max_threads()))
+      if (omp_get_thread_num() < workers_) work(omp_get_thread_num());
+    }
+  }
+
+ private:
+  [[nodiscard]] int64_t all_heads() const { return int64_t{batch_} * heads_; }
+  [[nodiscard]] Task task_of(int64_t ticket) const;
+
+  int batch_;
+  int heads_;
+  int threads_;
+  int block_length_ = 0;
+  int blocks_ = 0;
+  int workers_ = 0;
+  int64_t tickets_per_draw_ = 1;
+};
+
+}  // namespace ck::cpu
