@@ -1,0 +1,80 @@
+"""Times two functions against each other so that drift and order favour neither."""
+
+import time
+from collections.abc import Callable, Sequence
+from statistics import median
+
+import torch
+
+Work = Callable[[], object]
+# Runs the functions in order, each on a flushed cache, and returns their times in seconds.
+Clock = Callable[[Sequence[Work]], list[float]]
+
+# Each function takes each position once.
+ORDERS = ((0, 1, 1, 0), (1, 0, 0, 1))
+LEAST_ROUNDS = 2
+FLUSH_BYTES = 128 << 20
+LONGEST_HOLD_CYCLES = 1 << 30
+
+
+def compare(clock: Clock, works: Sequence[Work], seconds: float) -> list[float]:
+    """The median time of each of the two functions, from about `seconds` of alternating runs."""
+    samples: list[list[float]] = [[], []]
+    clock(works)  # warms up
+    deadline = time.perf_counter() + seconds
+    rounds = 0
+    while rounds < LEAST_ROUNDS or time.perf_counter() < deadline:
+        for order in ORDERS:
+            for side, sample in zip(order, clock([works[side] for side in order]), strict=True):
+                samples[side].append(sample)
+        rounds += 1
+    return [median(each) for each in samples]
+
+
+class Clocks:
+    def __init__(self, device: torch.device) -> None:
+        self.is_gpu = device.type == "cuda"
+        self.cache_filler = torch.empty(FLUSH_BYTES // 4, dtype=torch.int32, device=device)
+        self.hold_cycles = 1 << 20
+
+    def through_python(self, works: Sequence[Work]) -> list[float]:
+        """From the call on an idle device until its result is there."""
+        times = []
+        for work in works:
+            self.cache_filler.zero_()
+            self.wait()
+            start = time.perf_counter()
+            work()
+            self.wait()
+            times.append(time.perf_counter() - start)
+        return times
+
+    def on_gpu(self, works: Sequence[Work]) -> list[float]:
+        """All of a call's launches, without gaps: the GPU is held until everything is in its queue."""
+        while self.hold_cycles <= LONGEST_HOLD_CYCLES:
+            torch.cuda._sleep(self.hold_cycles)  # type: ignore[no-untyped-call]
+            released = mark()
+            spans = []
+            for work in works:
+                self.cache_filler.zero_()
+                start = mark()
+                work()
+                spans.append((start, mark()))
+            was_queued_in_time = not released.query()
+            self.wait()
+            if was_queued_in_time:
+                # One hiccup of the host must not leave the card idle, and so cooler, in all later rounds.
+                self.hold_cycles -= self.hold_cycles // 16
+                return [start.elapsed_time(end) / 1000 for start, end in spans]
+            self.hold_cycles *= 2
+        raise RuntimeError("a timed function waits for the GPU, so its device time can't be taken")
+
+    def wait(self) -> None:
+        if self.is_gpu:
+            torch.cuda.synchronize()
+
+
+def mark() -> torch.cuda.Event:
+    event = torch.cuda.Event(enable_timing=True)  # type: ignore[no-untyped-call]
+    event.record()
+    return event

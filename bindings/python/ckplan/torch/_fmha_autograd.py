@@ -1,0 +1,108 @@
+"""Attention's gradient, behind an autograd.Function and behind custom ops.
+
+A compiler can trace only the custom ops, but each call of one costs tens of microseconds more.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import torch
+from torch import Tensor
+
+from ckplan._error import UNSUPPORTED, Error
+from ckplan.torch._fmha import Options, output_layouts, run
+from ckplan.torch._launch import layout_keys
+
+OPTIONS_SCHEMA = (
+    "float? scale, SymInt window_left, SymInt window_right, str align, bool? deterministic, bool heads_first"
+)
+
+
+def differentiable_attention(q: Tensor, k: Tensor, v: Tensor, options: Options) -> tuple[Tensor, Tensor]:
+    """Returns O and LSE."""
+    if torch.compiler.is_compiling():
+        out, lse = forward_op(q, k, v, *options)
+    else:
+        out, lse = Attention.apply(q, k, v, options)  # type: ignore[no-untyped-call]
+    return out, lse
+
+
+def keep_for_backward(ctx: Any, tensors: Sequence[Tensor], options: Options) -> None:
+    ctx.save_for_backward(*tensors)
+    ctx.set_materialize_grads(False)
+    ctx.options = options
+
+
+def backward_inputs(ctx: Any, d_out: Tensor | None) -> tuple[Tensor, ...]:
+    q, k, v, out, lse = ctx.saved_tensors
+    return q, k, v, out, lse, torch.zeros_like(out) if d_out is None else d_out
+
+
+def run_backward(inputs: Sequence[Tensor], d_lse: Tensor | None, options: Options) -> list[Tensor]:
+    # A compiled graph that returns LSE passes zeros where nothing used it.
+    if d_lse is not None and d_lse.any():
+        raise Error(
+            "a gradient flows into the LSE from return_lse=True, which is not supported yet; detach it",
+            UNSUPPORTED,
+        )
+    return run("fmha_bwd", inputs, options)
+
+
+class Attention(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, q: Tensor, k: Tensor, v: Tensor, options: Options) -> tuple[Tensor, Tensor]:
+        out, lse = run("fmha_fwd", (q, k, v), options)
+        keep_for_backward(ctx, (q, k, v, out, lse), options)
+        return out, lse
+
+    @staticmethod
+    def backward(ctx: Any, d_out: Tensor | None, d_lse: Tensor | None) -> tuple[Tensor | None, ...]:
+        inputs = backward_inputs(ctx, d_out)
+        # Under create_graph the op leaves a node that refuses a second derivative.
+        if torch.is_grad_enabled():
+            return *backward_op(*inputs, d_lse, *ctx.options), None
+        return *run_backward(inputs, d_lse, ctx.options), None
+
+
+@torch.library.custom_op(
+    "ckplan::fmha_fwd",
+    mutates_args=(),
+    schema=f"(Tensor q, Tensor k, Tensor v, {OPTIONS_SCHEMA}) -> (Tensor, Tensor)",
+)
+def forward_op(q: Tensor, k: Tensor, v: Tensor, *options: Any) -> tuple[Tensor, ...]:
+    return tuple(run("fmha_fwd", (q, k, v), Options(*options)))
+
+
+@torch.library.custom_op(
+    "ckplan::fmha_bwd",
+    mutates_args=(),
+    schema="(Tensor q, Tensor k, Tensor v, Tensor out, Tensor lse, Tensor d_out, Tensor? d_lse, "
+    f"{OPTIONS_SCHEMA}) -> (Tensor, Tensor, Tensor)",
+)
+def backward_op(*arguments: Any) -> tuple[Tensor, ...]:
+    return tuple(run_backward(arguments[:6], arguments[6], Options(*arguments[7:])))
+
+
+def empty_outputs(op: str, arguments: Sequence[Any]) -> tuple[Tensor, ...]:
+    options = Options(*arguments[-len(Options._fields) :])
+    return tuple(
+        layout.empty() for layout in output_layouts(op, layout_keys(arguments[:3]), options).values()
+    )
+
+
+def set_up_op_backward(ctx: Any, inputs: Sequence[Any], output: Sequence[Tensor]) -> None:
+    keep_for_backward(ctx, (*inputs[:3], *output), Options(*inputs[3:]))
+
+
+def op_backward(ctx: Any, d_out: Tensor | None, d_lse: Tensor | None) -> tuple[Tensor | None, ...]:
+    return *backward_op(*backward_inputs(ctx, d_out), d_lse, *ctx.options), *[None] * len(ctx.options)
+
+
+def refuse_second_derivative(*_: object) -> NoReturn:
+    raise Error("attention can be differentiated only once", UNSUPPORTED)
+
+
+forward_op.register_fake(lambda *arguments: empty_outputs("fmha_fwd", arguments))
+backward_op.register_fake(lambda *arguments: empty_outputs("fmha_bwd", arguments))
+forward_op.register_autograd(op_backward, setup_context=set_up_op_backward)
+backward_op.register_autograd(refuse_second_derivative)

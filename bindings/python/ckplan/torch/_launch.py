@@ -1,0 +1,113 @@
+"""Runs a plan of any op on PyTorch's tensors. All that can be worked out once is kept out of the call."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from ctypes import c_void_p, sizeof
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ckplan import _abi
+from ckplan._catalog import schemas
+from ckplan._error import UNSUPPORTED, Error
+from ckplan._library import check, library
+from ckplan._plan import Plan
+
+DTYPE_NAMES = {torch.float32: "fp32", torch.float16: "fp16", torch.bfloat16: "bf16"}
+# No kernel gains from more, and PyTorch's allocators give at least this.
+FULL_ALIGNMENT = 16
+ARGUMENTS_SIZE = sizeof(_abi.ck_arguments)
+
+recordings: dict[object, list[str]] = {}
+
+
+class Layout(NamedTuple):
+    """All that a plan depends on in a tensor, but for its address."""
+
+    shape: Sequence[int]
+    strides: Sequence[int]
+    dtype: torch.dtype
+    device: torch.device
+
+    def dense(self, shape: Sequence[int]) -> "Layout":
+        """A layout without gaps that keeps the last axis innermost and the others in this one's order.
+
+        A result laid out like this undoes the caller's transposes without a copy.
+        """
+        last = len(shape) - 1
+        outermost_first = sorted(range(last), key=lambda axis: (self.strides[axis] != 0, -self.strides[axis]))
+        strides, step = [0] * len(shape), 1
+        for axis in reversed([*outermost_first, last]):
+            strides[axis] = step
+            step = step * torch.sym_max(shape[axis], 1)
+        return Layout(tuple(shape), tuple(strides), self.dtype, self.device)
+
+    def empty(self) -> Tensor:
+        shape, strides, dtype, device = self
+        return torch.empty_strided(shape, strides, dtype=dtype, device=device)
+
+
+# A Layout as a bare tuple, which is several times quicker to make.
+LayoutKey = tuple[Sequence[int], Sequence[int], torch.dtype, torch.device]
+
+
+def layout_keys(tensors: Sequence[Tensor]) -> tuple[LayoutKey, ...]:
+    return tuple([(tensor.shape, tensor.stride(), tensor.dtype, tensor.device) for tensor in tensors])
+
+
+def alignment_of(addresses: Sequence[int]) -> int:
+    bits = FULL_ALIGNMENT
+    for address in addresses:
+        bits |= address
+    return bits & -bits
+
+
+def device_name(device: torch.device) -> str:
+    if device.type == "cpu":
+        return "cpu"
+    if device.type == "cuda":
+        return f"{'hip' if torch.version.hip else 'cuda'}:{device.index}"
+    raise Error(f"the tensors are on {device}, but ckplan runs on cpu and cuda", UNSUPPORTED)
+
+
+class Launch:
+    """Takes the addresses of a plan's inputs and returns its outputs. Threads may share one."""
+
+    def __init__(self, plan: Plan, inputs: Sequence[str], outputs: dict[str, Layout]) -> None:
+        self.plan = plan
+        self.outputs = list(outputs.values())
+        self.slots = [schemas()[plan.op].slot("tensor", name) for name in (*inputs, *outputs)]
+        self.slot_array = c_void_p * (max(self.slots) + 1)
+        self.device = self.outputs[0].device
+        self.is_on_gpu = self.device.type != "cpu"
+
+    def __call__(self, addresses: list[int]) -> list[Tensor]:
+        plan = self.plan
+        outputs = [layout.empty() for layout in self.outputs]
+        tensors = self.slot_array()
+        for slot, address in zip(self.slots, addresses + [each.data_ptr() for each in outputs], strict=True):
+            tensors[slot] = address
+        arguments = _abi.ck_arguments(ARGUMENTS_SIZE, tensors, len(tensors))
+        if plan.workspace_bytes:
+            # PyTorch's allocator reuses it only in stream order, and knows about graph capture.
+            workspace = torch.empty(plan.workspace_bytes, dtype=torch.uint8, device=self.device)
+            arguments.workspace, arguments.workspace_bytes = workspace.data_ptr(), plan.workspace_bytes
+        # What compiled PyTorch code calls; torch.cuda.current_stream takes microseconds.
+        stream = torch._C._cuda_getCurrentRawStream(self.device.index) if self.is_on_gpu else None
+        check(library().ck_plan_execute_with(plan.handle, arguments, stream))
+        if recordings:
+            for kernels in list(recordings.values()):
+                kernels.append(plan.kernel)
+        return outputs
+
+
+@contextmanager
+def recorded_kernels() -> Iterator[list[str]]:
+    """Collects the name of each kernel that `ckplan.torch` runs meanwhile, on any thread."""
+    token = object()
+    recordings[token] = []
+    try:
+        yield recordings[token]
+    finally:
+        del recordings[token]

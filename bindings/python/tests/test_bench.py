@@ -1,0 +1,52 @@
+"""bench/: that it runs, counts rightly, and favours neither side."""
+
+import json
+from itertools import count
+
+import pytest
+
+import ckplan.torch
+from bench import attention, timing
+from bench.__main__ import main
+from bench.shapes import Shape
+
+QUICK = ["--shape", "2,4/2,128,64", "--mask", "causal", "--seconds", "0"]
+
+
+def test_it_writes_a_table_and_json(device, tmp_path, capsys):
+    path = tmp_path / "results.json"
+    main([*QUICK, "--device", device, "--json", str(path)])
+    report = json.loads(path.read_text())
+    forward, backward = report["results"]
+    assert backward["flops"] == 2.5 * forward["flops"]
+    assert report["summary"]["forward"]["minimum"] == forward["device"]["peer"] / forward["device"]["ours"]
+    printed = capsys.readouterr().out
+    assert report["setup"]["hardware"] in printed
+    assert "| 2, 4/2, 128, 64 | causal | backward |" in printed
+
+
+def test_a_wrong_result_is_not_timed(monkeypatch, capsys):
+    def ignores_the_mask(q, k, v, is_causal, enable_gqa):
+        return ckplan.torch.scaled_dot_product_attention(q, k, v, enable_gqa=enable_gqa)
+
+    monkeypatch.setattr(attention, "CONTENDERS", (ignores_the_mask, attention.CONTENDERS[1]))
+    with pytest.raises(SystemExit, match="out is off"):
+        main([*QUICK, "--device", "cpu"])
+    assert "forward" not in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("drift", "cost_of_going_first"), [(1, 0), (0, 50)])
+def test_drift_and_position_favour_neither_side(drift, cost_of_going_first):
+    calls = count()
+
+    def clock(works):
+        return [work() + drift * next(calls) + cost_of_going_first * (i < 2) for i, work in enumerate(works)]
+
+    first, second = timing.compare(clock, [lambda: 1000, lambda: 1000], seconds=0)
+    assert first == second
+
+
+def test_only_visible_scores_count():
+    shape = Shape.parse("2,3,4/2,8")
+    assert shape.forward_flops(is_causal=False) == 4 * 2 * 3 * 8 * (4 * 2)
+    assert shape.forward_flops(is_causal=True) == 4 * 2 * 3 * 8 * (1 + 2 + 2 + 2)

@@ -1,0 +1,70 @@
+"""Attention under torch.compile, which goes through the custom ops."""
+
+import pytest
+import torch
+
+import ckplan
+from attention_cases import check, differentiate, judge, make_inputs
+from ckplan.torch import attention, scaled_dot_product_attention
+
+pytestmark = pytest.mark.compile
+
+
+@pytest.fixture(autouse=True)
+def _fresh_compiler():
+    # The cache on disk doesn't notice a change to a custom op's Python code.
+    with torch.compiler.config.patch(force_disable_caches=True):
+        yield
+    torch.compiler.reset()
+
+
+def test_attention(device):
+    compiled = torch.compile(attention, fullgraph=True)
+    check(make_inputs(device), compiled, causal=True, window=(20, -1), scale=0.2)
+
+
+def test_one_graph_serves_every_length(device):
+    def heads_last(q, k, v):
+        q, k, v = (x.transpose(1, 2) for x in (q, k, v))
+        return scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=True).transpose(1, 2)
+
+    compiled = torch.compile(heads_last, fullgraph=True, dynamic=True)
+    for stance, lengths in (("default", (40, 50)), ("fail_on_recompile", (77, 31))):
+        inputs = make_inputs(device, lengths=lengths)
+        with torch.compiler.set_stance(stance):
+            judge(differentiate(compiled, *inputs), inputs, causal=True, align="top_left")
+
+
+def test_autocast_and_leading_dimensions(device):
+    def five_dimensions(q, k, v):
+        q, k, v = (x.transpose(1, 2)[None] for x in (q, k, v))
+        with torch.autocast(device, torch.bfloat16):
+            return scaled_dot_product_attention(q, k, v, enable_gqa=True)[0].transpose(1, 2)
+
+    q, k, v, d_out = inputs = make_inputs(device)
+    compiled = torch.compile(five_dimensions, fullgraph=True, backend="aot_eager")
+    results = differentiate(compiled, q.float(), k.float(), v.float(), d_out)
+    assert results["out"].dtype == torch.bfloat16
+    judge(results, inputs)
+
+
+def test_changing_options_recompile_correctly(device):
+    compiled = torch.compile(attention, fullgraph=True, backend="aot_eager")
+    for left, scale in ((5, 0.1), (9, 0.2), (30, 0.3)):
+        check(make_inputs(device), compiled, window=(left, 0), scale=scale)
+
+
+def test_a_gradient_into_lse_is_refused(device):
+    q, k, v, _ = make_inputs(device)
+    compiled = torch.compile(attention, fullgraph=True, backend="aot_eager")
+    _, lse = compiled(q.requires_grad_(), k, v, return_lse=True)
+    with pytest.raises(ckplan.Error, match="LSE from return_lse"):
+        lse.sum().backward()
+
+
+def test_the_op_keeps_pytorchs_contract():
+    q, k, v = (x.transpose(1, 2).requires_grad_() for x in make_inputs("cpu", hdims=(16, 8))[:3])
+    outcomes = torch.library.opcheck(
+        torch.ops.ckplan.fmha_fwd, (q, k, v, None, -1, 0, "top_left", None, True)
+    )
+    assert set(outcomes.values()) == {"SUCCESS"}
