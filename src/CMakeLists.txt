@@ -37,3 +37,5 @@ target_link_libraries(ckplan PRIVATE ck_api)
 # nodelete: OpenMP's threads would crash if the library were unloaded under them.
 target_link_options(ckplan PRIVATE LINKER:--version-script=${version_script} LINKER:-z,nodelete LINKER:-z,defs)
 set_target_properties(ckplan PROPERTIES SOVERSION 1 LINK_DEPENDS ${version_script})
+
+add_subdirectory(cli)

@@ -1,0 +1,20 @@
+// The subcommands. Each prints its answer or throws.
+#pragma once
+
+#include <string>
+
+#include "cli/report.hpp"
+#include "cli/request.hpp"
+
+namespace ckplan::cli {
+
+void list_devices(Format format);
+
+// An empty `op` stands for all of them.
+void list_ops(const std::string& op, Format format);
+void list_kernels(const std::string& op, Format format);
+
+void explain(const Request& request, Format format);
+void bench(const Request& request, double seconds, Format format);
+
+}  // namespace ckplan::cli

@@ -1,0 +1,77 @@
+#include "cli/report.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ckplan/ckplan.hpp>
+#include <nlohmann/json.hpp>
+
+namespace ckplan::cli {
+namespace {
+
+std::string text_of_single(const Json& value) {
+  if (value.is_string()) return value.get<std::string>();
+  if (value.is_number_float()) return fmt::format("{:.6g}", value.get<double>());
+  if (value.is_boolean()) return value.get<bool>() ? "yes" : "no";
+  return value.is_null() ? "" : value.dump();
+}
+
+void print_line(std::string line) {
+  line.erase(line.find_last_not_of(' ') + 1);
+  fmt::print("{}\n", line);
+}
+
+// Numbers line up on the right, and all else on the left.
+void append_column(std::vector<std::string>& lines, const Json& objects, const std::string& key) {
+  const auto holder = std::ranges::find_if(objects, [&](const Json& object) { return object.contains(key); });
+  if (holder == objects.end()) return;
+  std::vector<std::string> cells{key};
+  for (const Json& object : objects) cells.push_back(text_of(object.value(key, Json())));
+  const size_t width = std::ranges::max(cells, {}, &std::string::size).size();
+  for (size_t line = 0; line < lines.size(); ++line) {
+    lines[line] += holder->at(key).is_number() ? fmt::format("{:>{}}  ", cells[line], width)
+                                               : fmt::format("{:<{}}  ", cells[line], width);
+  }
+}
+
+}  // namespace
+
+Json ask_library(ck_status (*question)(const char**)) {
+  const char* text = nullptr;
+  check(question(&text));
+  return Json::parse(text);
+}
+
+void report(const Json& answer, Format format, void (*print_tables)(const Json&)) {
+  if (format == Format::json) {
+    print_line(answer.dump(2));
+  } else {
+    print_tables(answer);
+  }
+}
+
+std::string text_of(const Json& value) {
+  if (!value.is_array()) return text_of_single(value);
+  std::vector<std::string> items;
+  for (const Json& item : value) items.push_back(text_of_single(item));
+  return fmt::to_string(fmt::join(items, ","));
+}
+
+void print_fields(const Json& object, const Keys& keys) {
+  const size_t width = std::ranges::max(keys, {}, &std::string::size).size();
+  for (const std::string& key : keys) fmt::print("{:<{}}  {}\n", key, width, text_of(object.at(key)));
+}
+
+void print_table(const Json& objects, const Keys& columns) {
+  std::vector<std::string> lines(objects.size() + 1);
+  for (const std::string& key : columns) append_column(lines, objects, key);
+  std::ranges::for_each(lines, print_line);
+}
+
+void print_section(const std::string& title, const Json& objects, const Keys& columns) {
+  if (objects.empty()) return;
+  fmt::print("\n{}:\n", title);
+  print_table(objects, columns);
+}
+
+}  // namespace ckplan::cli
