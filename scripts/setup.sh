@@ -1,0 +1,98 @@
+# shellcheck shell=bash
+# Set-up for Debian 12 and Ubuntu 24.04, shared by the scripts beside this one. Each need_* function says
+# what it installs, and uses neither root nor the network when that is already there.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+export PIP_DISABLE_PIP_VERSION_CHECK=1
+
+venv=$PWD/build/venv
+cuda_wheels=$PWD/build/cuda
+PATH=$venv/bin:$cuda_wheels/nvidia/cu13/bin:$PATH:/usr/local/cuda/bin
+
+# shellcheck source=/dev/null
+distribution=$(. /etc/os-release && echo "${VERSION_CODENAME:-}")
+llvm_version=22
+if [[ $distribution == noble ]]; then llvm_version=20; fi # the newest that Ubuntu 24.04 has
+
+say() { printf '\n==> %s\n' "$*"; }
+
+apt_get_as_root() {
+  local command=(env DEBIAN_FRONTEND=noninteractive apt-get -qq --no-install-recommends "$@")
+  if ((EUID == 0)); then "${command[@]}"; else sudo "${command[@]}"; fi
+}
+
+is_installed() { [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$1" 2>/dev/null) == installed* ]]; }
+
+# A third party's source that is down must not stop the set-up. If one that matters is, the install says so.
+update_package_lists() { apt_get_as_root update || true; }
+
+need_packages() {
+  local package missing=()
+  for package in "$@"; do is_installed "$package" || missing+=("$package"); done
+  ((${#missing[@]} > 0)) || return 0
+  say "Installing with apt: ${missing[*]}"
+  update_package_lists
+  apt_get_as_root install "${missing[@]}"
+}
+
+need_build_tools() {
+  need_packages g++ cmake ninja-build libcli11-dev libfmt-dev libhwy-dev nlohmann-json3-dev
+}
+
+# Fetches one package from Debian 12's backports into a folder. That suite gets a sources file and lists of
+# its own there, so the system's apt never learns of it.
+download_backport() {
+  local package=$1 folder=$2 mirror
+  # shellcheck disable=SC2016 # apt expands it
+  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Codename: bookworm' | sed -n 1p)
+  echo "deb $mirror bookworm-backports main" >"$folder/sources.list"
+  mkdir -p "$folder/lists/partial"
+  local apt=(apt-get -qq -oDir::Etc::SourceList="$folder/sources.list" -oDir::Etc::SourceParts=/dev/null
+    -oDir::State::Lists="$folder/lists" -oDir::Cache="$folder" -oAPT::Sandbox::User=root)
+  "${apt[@]}" update
+  (cd "$folder" && "${apt[@]}" download "$package")
+}
+
+need_catch2() {
+  if [[ $distribution != bookworm ]]; then
+    need_packages libcatch2-dev
+  elif ! is_installed libcatch2-dev; then
+    say "Installing with apt, from bookworm-backports: libcatch2-dev"
+    local folder
+    folder=$(mktemp -d)
+    update_package_lists
+    download_backport libcatch2-dev "$folder"
+    apt_get_as_root install "$folder"/libcatch2-dev_*.deb
+    rm -r "$folder"
+  fi
+}
+
+# torch.compile builds extension modules, and so needs python3-dev.
+need_test_tools() {
+  need_packages abigail-tools ccache python3-dev shellcheck "clang-format-$llvm_version" "clang-tidy-$llvm_version"
+  need_catch2
+}
+
+need_venv() {
+  [[ -x $venv/bin/pip ]] && return
+  need_packages python3-venv
+  python3 -m venv "$venv"
+}
+
+need_python_packages() {
+  need_venv
+  pip install --quiet --no-index --dry-run -r scripts/requirements-test.txt 2>/dev/null && return
+  say "Installing with pip into build/venv: scripts/requirements-test.txt (about 5 GB, for PyTorch)"
+  pip install --quiet -r scripts/requirements-test.txt
+}
+
+need_cuda_toolkit() {
+  [[ $(nvcc --version 2>/dev/null) == *"release 13."* ]] && return
+  need_venv
+  say "Installing with pip into build/cuda: NVIDIA's CUDA 13 compiler, scripts/requirements-cuda.txt"
+  pip install --quiet --upgrade --target "$cuda_wheels" -r scripts/requirements-cuda.txt
+  # nvcc and CMake look for these two names, which wheels can't hold.
+  ln -sfn lib "$cuda_wheels/nvidia/cu13/lib64"
+  ln -sfn libcudart.so.13 "$cuda_wheels/nvidia/cu13/lib/libcudart.so"
+  hash -r
+}
