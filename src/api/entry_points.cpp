@@ -1,8 +1,10 @@
 // The exported functions. They check pointers and turn exceptions into statuses, and hold no other logic.
 #include <ckplan/ckplan.h>
+#include <pthread.h>
 
 #include <array>
 #include <cstdio>
+#include <memory>
 #include <new>
 #include <string>
 #include <vector>
@@ -57,11 +59,23 @@ ck_status with_device(const char* device, Body body) noexcept {
   return guarded([&] { body(ck::find_placement(not_null(device, "device")).real_device()); });
 }
 
+// The calling thread's own string. A thread_local one would be gone before the finalizers at exit run.
+std::string& kept_json() {
+  static const pthread_key_t key = [] {
+    pthread_key_t made{};
+    const auto destroy = [](void* text) { delete static_cast<std::string*>(text); };
+    if (pthread_key_create(&made, destroy) != 0) throw std::bad_alloc();
+    return made;
+  }();
+  if (void* kept = pthread_getspecific(key)) return *static_cast<std::string*>(kept);
+  auto fresh = std::make_unique<std::string>();
+  if (pthread_setspecific(key, fresh.get()) != 0) throw std::bad_alloc();
+  return *fresh.release();
+}
+
 void answer_with_json(const char** json, std::string text) {
-  thread_local std::string kept;
   not_null(json, "json");
-  kept = std::move(text);
-  *json = kept.c_str();
+  *json = (kept_json() = std::move(text)).c_str();
 }
 
 std::vector<ck_attribute> read_attributes(const ck_attribute* attributes, size_t count) {
