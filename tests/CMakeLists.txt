@@ -3,4 +3,6 @@ find_package(Catch2 3 REQUIRED)
 add_library(ck_test_support STATIC support/attribute_list.cpp)
 target_include_directories(ck_test_support PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 
+add_subdirectory(unit)
+add_subdirectory(api)
 add_subdirectory(conformance)
