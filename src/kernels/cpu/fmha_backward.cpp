@@ -16,7 +16,10 @@
 namespace ck::cpu {
 namespace {
 
-constexpr int strip_rows = 8 * register_rows;
+// Long strips make longer sums for the gradients of the keys, but overshoot the edge of a mask by more.
+int strip_length(const fmha::Shape& shape) {
+  return std::clamp(query_rows(shape), 1, (query_rows(shape) < 1024 ? 8 : 16) * register_rows);
+}
 
 // Keys are the columns of some products and the rows of others.
 constexpr int key_granule = 48;
@@ -32,7 +35,7 @@ class GradientWorker {
   }
 
   GradientWorker(const Job& job, const TaskGrid& grid, Scratch& scratch)
-      : GradientWorker(job, grid.block_length(), std::min(query_rows(job.shape), strip_rows), scratch) {}
+      : GradientWorker(job, grid.block_length(), strip_length(job.shape), scratch) {}
 
   void operator()(const Task& task) {
     const TokenRows all_queries = TokenRows::queries(job_.shape, task.batch, task.head);
@@ -46,8 +49,8 @@ class GradientWorker {
     const TokenRows queries = seeing(all_queries, block.range);
     const int previous_end =
         seeing(all_queries, all_keys.block(task.block - 1, block_length_).range).range.end;
-    for (int index = ceil_div(queries.size(), strip_rows) - 1; index >= 0; --index) {
-      const TokenRows strip = queries.block(index, strip_rows);
+    for (int index = ceil_div(queries.size(), strip_length_) - 1; index >= 0; --index) {
+      const TokenRows strip = queries.block(index, strip_length_);
       differentiate({strip, keys_.seen_by(strip, job_.visibility)});
       // Progress counts the rows that a block has passed on, from its last.
       if (task.block > 0) await(job_.progress[task.index - 1], previous_end - strip.range.begin);
@@ -63,6 +66,7 @@ class GradientWorker {
   GradientWorker(const Job& job, int keys, int queries, Scratch& scratch)
       : job_(job),
         block_length_(keys),
+        strip_length_(queries),
         keys_(keys, job.shape.hdim_q, queries, scratch),
         values_(keys, job.shape.hdim_v, queries, scratch),
         dk_(scratch.take_matrix(keys, job.shape.hdim_q)),
@@ -117,6 +121,7 @@ class GradientWorker {
 
   const Job& job_;
   int block_length_;
+  int strip_length_;
   KeyBlock keys_;
   KeyBlock values_;
   Matrix dk_;

@@ -12,8 +12,8 @@ namespace ck::cpu {
 namespace {
 
 // Short strips follow a mask's edge closely. Many of them share the cost of loading the keys.
-constexpr int strip_rows = 8 * register_rows;
-constexpr int most_strips = 16;
+constexpr int strip_rows = 4 * register_rows;
+constexpr int most_strips = 32;
 
 // Keys and values should stay in the second cache, or in the first if each is used only a few times.
 int keys_per_step(const fmha::Shape& shape) {

@@ -1,5 +1,7 @@
 #include "kernels/cpu/matmul.hpp"
 
+#include <algorithm>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/matmul.cpp"
 #include <hwy/foreach_target.h>  // NOLINT(misc-header-include-cycle): it compiles this file once per target
@@ -16,8 +18,10 @@ constexpr Floats floats;
 constexpr int lanes = hn::MaxLanes(floats);
 
 // A block's sums, one row of b and one element of a must all stay in registers.
-constexpr int registers = HWY_ARCH_ARM_A64 || lanes == 16 ? 32 : 16;
-constexpr int register_vectors = (registers - 1) / (register_rows + 1);
+constexpr int vectors_for(int rows) {
+  constexpr int registers = HWY_ARCH_ARM_A64 || lanes == 16 ? 32 : 16;
+  return std::min((registers - 1) / (rows + 1), 4);
+}
 
 struct Product {
   LeftFactor a;
@@ -59,25 +63,28 @@ HWY_INLINE void multiply_block(const Product& product, int first_row, int first_
   }
 }
 
-// Goes down one panel of columns, whose part of b stays in the first cache. Smaller blocks take what is left.
-template <int Rows, int Vectors>
-HWY_NOINLINE void multiply_panel(const Product& product, int row, int column) {
-  for (; row + Rows <= product.c.rows; row += Rows) multiply_block<Rows, Vectors>(product, row, column);
-  if constexpr (Rows > 1) {
-    if (row < product.c.rows) multiply_panel<Rows - 1, Vectors>(product, row, column);
+// Goes down one panel of columns at a time, whose part of b stays in the first cache. Narrower panels take
+// the columns that are left.
+template <int Rows, int Vectors = vectors_for(Rows)>
+HWY_NOINLINE void multiply_band(const Product& product, int first_row, int end_row, int column) {
+  for (; column + ((Vectors - 1) * lanes) < product.c.columns; column += Vectors * lanes) {
+    for (int row = first_row; row < end_row; row += Rows) multiply_block<Rows, Vectors>(product, row, column);
+  }
+  if constexpr (Vectors > 1) {
+    if (column < product.c.columns) multiply_band<Rows, Vectors - 1>(product, first_row, end_row, column);
   }
 }
 
-template <int Vectors>
-void multiply_panels(const Product& product, int column) {
-  for (; column + ((Vectors - 1) * lanes) < product.c.columns; column += Vectors * lanes) {
-    multiply_panel<register_rows, Vectors>(product, 0, column);
-  }
-  if constexpr (Vectors > 1) multiply_panels<Vectors - 1>(product, column);
+// The rows from `first_row` on, in as many blocks of `Rows` as fit, and then in a shorter one.
+template <int Rows>
+HWY_INLINE void multiply_bands(const Product& product, int first_row) {
+  const int end_row = product.c.rows - ((product.c.rows - first_row) % Rows);
+  if (end_row > first_row) multiply_band<Rows>(product, first_row, end_row, 0);
+  if constexpr (Rows > 1) multiply_bands<Rows - 1>(product, end_row);
 }
 
 void multiply(const LeftFactor& a, const Matrix& b, float scale, Update update, const Matrix& c) {
-  multiply_panels<register_vectors>({a, b, scale, update, c}, 0);
+  multiply_bands<register_rows>({a, b, scale, update, c}, 0);
 }
 
 // The dot products of one row with `Count` rows of b.

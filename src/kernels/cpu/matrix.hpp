@@ -8,7 +8,8 @@
 namespace ck::cpu {
 
 // A cache line, which is also the widest vector.
-inline constexpr int line_floats = 16;
+inline constexpr size_t line_bytes = 64;
+inline constexpr int line_floats = line_bytes / sizeof(float);
 
 // A view of fp32 scratch. Each row starts a cache line and owns the rest of its last one, so loops go over
 // whole vectors.

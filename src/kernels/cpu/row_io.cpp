@@ -29,6 +29,7 @@ struct Fp32 {
 
 struct Bf16 {
   using Element = uint16_t;
+  static constexpr uint32_t quiet_nan = 0x7FC0;
 
   static Vector read(const uint16_t* from) {
     return hn::BitCast(floats, hn::ShiftLeft<16>(hn::PromoteTo(words, hn::LoadU(halves, from))));
@@ -37,11 +38,12 @@ struct Bf16 {
   // Highway's own conversion truncates.
   static void write(Vector values, uint16_t* to) {
     const hn::RebindToUnsigned<Floats> bits;
-    const auto exact = hn::BitCast(bits, hn::IfThenElse(hn::IsNaN(values), hn::NaN(floats), values));
+    const auto exact = hn::BitCast(bits, values);
     const auto is_odd = hn::And(hn::ShiftRight<16>(exact), hn::Set(bits, 1));
-    const auto half_step =
-        hn::IfThenZeroElse(hn::RebindMask(bits, hn::IsNaN(values)), hn::Set(bits, 0x7FFF) + is_odd);
-    hn::StoreU(hn::DemoteTo(halves, hn::BitCast(words, hn::ShiftRight<16>(exact + half_step))), halves, to);
+    const auto nearest = hn::ShiftRight<16>(exact + hn::Set(bits, 0x7FFF) + is_odd);
+    const auto half =
+        hn::IfThenElse(hn::RebindMask(bits, hn::IsNaN(values)), hn::Set(bits, quiet_nan), nearest);
+    hn::StoreU(hn::DemoteTo(halves, hn::BitCast(words, half)), halves, to);
   }
 };
 
@@ -63,6 +65,7 @@ struct Fp16 {
 struct Fp16 {
   using Element = uint16_t;
   static constexpr int32_t infinity = 0x7C00;
+  static constexpr int32_t quiet_nan = 0x7E00;
   static constexpr int32_t sign_bit = 0x8000;
 
   static Vector read(const uint16_t* from) {
@@ -84,8 +87,8 @@ struct Fp16 {
     const Vector rounder = binade * hn::Set(floats, 0x1p13F);
     const auto steps = hn::BitCast(words, size + rounder) - hn::BitCast(words, rounder);
     const auto exponent = hn::ShiftRight<13>(hn::BitCast(words, binade)) - hn::Set(words, (127 - 14) << 10);
-    const auto half = hn::IfThenElse(hn::RebindMask(words, hn::IsNaN(values)),
-                                     hn::Set(words, infinity | 0x200), exponent + steps);
+    const auto half =
+        hn::IfThenElse(hn::RebindMask(words, hn::IsNaN(values)), hn::Set(words, quiet_nan), exponent + steps);
     const auto sign = hn::And(hn::ShiftRight<16>(hn::BitCast(words, values)), hn::Set(words, sign_bit));
     hn::StoreU(hn::DemoteTo(halves, hn::Or(half, sign)), halves, to);
   }
@@ -97,12 +100,24 @@ int adjacent_channels(const fmha::HeadTensor& tensor, int channels) {
   return tensor.channel_stride == 1 ? channels / lanes * lanes : 0;
 }
 
+// The rows of one head usually lie too far apart for the processor to foresee the next.
+template <class Element>
+HWY_INLINE void prefetch_later_row(const Element* row, const fmha::HeadTensor& tensor, int channels) {
+  constexpr int64_t positions_ahead = 8;
+  const uintptr_t later =
+      reinterpret_cast<uintptr_t>(row) + (positions_ahead * tensor.position_stride * sizeof(Element));
+  for (size_t byte = 0; byte < channels * sizeof(Element); byte += line_bytes) {
+    __builtin_prefetch(reinterpret_cast<const void*>(later + byte));
+  }
+}
+
 template <class Format, bool Adds = false>
 void read_rows(const fmha::HeadTensor from, const TokenRows rows, const Matrix to) {
   using Element = Format::Element;
   const int adjacent = adjacent_channels(from, to.columns);
   for (const auto [index, position, head] : rows) {
     const auto* source = from.row<const Element>(rows.batch, position, head);
+    prefetch_later_row(source, from, adjacent);
     float* row = to.row(index);
     const auto put = [row](Vector values, int channel) HWY_ATTR {
       hn::Store(Adds ? values + hn::Load(floats, row + channel) : values, floats, row + channel);
@@ -124,6 +139,7 @@ void write_rows(const Matrix from, const TokenRows rows, const fmha::HeadTensor 
   for (const auto [index, position, head] : rows) {
     const float* row = from.row(index);
     auto* target = to.row<Element>(rows.batch, position, head);
+    prefetch_later_row(target, to, adjacent);
     for (int channel = 0; channel < adjacent; channel += lanes) {
       Format::write(hn::Load(floats, row + channel), target + channel);
     }

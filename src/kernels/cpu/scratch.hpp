@@ -31,8 +31,6 @@ class Scratch {
   [[nodiscard]] size_t bytes() const { return round_up(layout_.bytes(), line_bytes) + line_bytes; }
 
  private:
-  static constexpr size_t line_bytes = line_floats * sizeof(float);
-
   void* base_ = nullptr;
   WorkspaceLayout layout_;
 };

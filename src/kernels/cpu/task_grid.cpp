@@ -7,7 +7,24 @@ namespace {
 
 constexpr double flops_worth_threads = 2e6;  // about what waking them costs
 constexpr double flops_worth_a_draw = 5e5;   // makes the contended counter cheap
-constexpr int64_t tasks_per_thread = 4;      // evens out tasks of unequal lengths
+constexpr double setup_in_rows = 12;         // what a task costs beyond its rows
+
+// The length with which the last thread is done soonest. Under a causal mask the longest task takes twice
+// the mean, so several threads can't do better than two rounds.
+int best_block_length(const Workload& workload, int64_t all_heads, int threads) {
+  const auto duration = [&](int length) {
+    const int blocks = ceil_div(workload.length, length);
+    const int64_t rounds = std::max<int64_t>(ceil_div(all_heads * blocks, threads), std::min(threads, 2));
+    const double mean_length = static_cast<double>(workload.length) / blocks;
+    return (static_cast<double>(rounds - 1) * (mean_length + setup_in_rows)) + length;
+  };
+  int best = std::min(workload.granule, workload.length);
+  for (int length = best; length < std::min(workload.longest_block, workload.length);) {
+    length = std::min(length + workload.granule, workload.length);
+    if (duration(length) < duration(best)) best = length;
+  }
+  return best;
+}
 
 }  // namespace
 
@@ -16,10 +33,7 @@ TaskGrid::TaskGrid(const Workload& workload, int threads)
       heads_(workload.heads),
       threads_(workload.flops < flops_worth_threads ? 1 : threads) {
   if (all_heads() == 0 || workload.length == 0) return;
-  const int64_t for_balance = threads_ == 1 ? 1 : ceil_div(tasks_per_thread * threads_, all_heads());
-  const int wanted =
-      std::max(ceil_div(workload.length, workload.longest_block), static_cast<int>(for_balance));
-  block_length_ = std::min(round_up(ceil_div(workload.length, wanted), workload.granule), workload.length);
+  block_length_ = best_block_length(workload, all_heads(), threads_);
   blocks_ = ceil_div(workload.length, block_length_);
   workers_ = static_cast<int>(std::min<int64_t>(threads_, tasks()));
   // Blocks that may wait for each other are drawn singly, or they would run one after another.
