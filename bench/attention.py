@@ -50,8 +50,8 @@ def measure(shape: Shape, mask: str, dtype: torch.dtype, clocks: Clocks, seconds
     forwards = [partial(each, q, k, v, is_causal=is_causal, enable_gqa=is_grouped) for each in CONTENDERS]
 
     def timed(direction: str, kernel: str, flops: float, works: list[Work]) -> Result:
-        python = Times(*compare(clocks.through_python, works, seconds))
-        on_device = Times(*compare(clocks.on_gpu, works, seconds)) if clocks.is_gpu else python
+        on_device = Times(*compare(clocks.on_gpu if clocks.is_gpu else clocks.through_python, works, seconds))
+        python = Times(*compare(clocks.through_python, works, seconds / 3)) if clocks.is_gpu else on_device
         return Result(shape, mask, direction, kernel, flops, on_device, python)
 
     with sdpa_kernel(PEERS[device.type][1]):

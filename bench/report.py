@@ -17,7 +17,7 @@ def describe_setup(device: torch.device, dtype_name: str) -> dict[str, str]:
     if device.type == "cuda":
         setup["hardware"] = torch.cuda.get_device_name(device)
         setup["CUDA"] = str(torch.version.cuda)
-        setup["cuDNN"] = str(torch.backends.cudnn.version())  # type: ignore[no-untyped-call]
+        setup["cuDNN"] = str(torch.backends.cudnn.version())
     else:
         setup["hardware"] = next(
             each["model"] for each in ckplan.devices()["devices"] if each["name"] == "cpu"

@@ -52,7 +52,7 @@ class Clocks:
     def on_gpu(self, works: Sequence[Work]) -> list[float]:
         """All of a call's launches, without gaps: the GPU is held until everything is in its queue."""
         while self.hold_cycles <= LONGEST_HOLD_CYCLES:
-            torch.cuda._sleep(self.hold_cycles)  # type: ignore[no-untyped-call]
+            torch.cuda._sleep(self.hold_cycles)
             released = mark()
             spans = []
             for work in works:
@@ -75,6 +75,6 @@ class Clocks:
 
 
 def mark() -> torch.cuda.Event:
-    event = torch.cuda.Event(enable_timing=True)  # type: ignore[no-untyped-call]
+    event = torch.cuda.Event(enable_timing=True)
     event.record()
     return event

@@ -47,8 +47,7 @@ class Block(nn.Module):
         q, k, v = self.to_qkv(x).unflatten(-1, (3, self.heads, -1)).unbind(2)
         q, k, v = (each.transpose(1, 2) for each in (rotate(q, angles), rotate(k, angles), v))
         x = x + self.from_heads(self.attention(q, k, v, is_causal=True).transpose(1, 2).flatten(2))
-        change: Tensor = self.mlp(x)
-        return x + change
+        return torch.add(x, self.mlp(x))
 
 
 class GPT(nn.Module):

@@ -62,9 +62,10 @@ def test_a_gradient_into_lse_is_refused(device):
         lse.sum().backward()
 
 
-def test_the_op_keeps_pytorchs_contract():
-    q, k, v = (x.transpose(1, 2).requires_grad_() for x in make_inputs("cpu", hdims=(16, 8))[:3])
-    outcomes = torch.library.opcheck(
-        torch.ops.ckplan.fmha_fwd, (q, k, v, None, -1, 0, "top_left", None, True)
-    )
-    assert set(outcomes.values()) == {"SUCCESS"}
+def test_the_ops_keep_pytorchs_contract():
+    q, k, v, d_out = (x.transpose(1, 2) for x in make_inputs("cpu", hdims=(16, 8)))
+    options = (None, -1, 0, "top_left", None, True)
+    forward, backward = torch.ops.ckplan.fmha_fwd, torch.ops.ckplan.fmha_bwd
+    saved = (q, k, v, *forward(q, k, v, *options))
+    for op, tensors in ((forward, (q, k, v)), (backward, (*saved, d_out, None))):
+        assert set(torch.library.opcheck(op, (*tensors, *options)).values()) == {"SUCCESS"}

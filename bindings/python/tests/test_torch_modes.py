@@ -5,6 +5,7 @@ from functools import partial
 
 import pytest
 import torch
+from torch.autograd import forward_ad
 from torch.utils.checkpoint import checkpoint
 
 import ckplan
@@ -25,6 +26,14 @@ def test_a_second_derivative_is_refused(device):
     judge({"dq": dq}, inputs)
     with pytest.raises(ckplan.Error, match="only once"):
         (dq.sum() + q.sum()).backward()
+
+
+def test_other_kinds_of_differentiation_are_refused():
+    q, k, v, _ = make_inputs("cpu")
+    with pytest.raises(ckplan.Error, match=r"torch\.func"):
+        torch.vmap(attention)(q[None], k[None], v[None])
+    with forward_ad.dual_level(), pytest.raises(ckplan.Error, match="forward-mode"):
+        attention(torch._make_dual(q, q, 0), k, v)
 
 
 def test_inference_mode(device):

@@ -1,6 +1,7 @@
 """The public attention functions: they check their arguments and bring them into one form."""
 
 from math import lcm, prod
+from numbers import Real
 from operator import index
 from typing import Any, Literal, NoReturn
 
@@ -116,8 +117,8 @@ def checked_window(window: tuple[int, int]) -> tuple[int, int]:
 def checked_scale(scale: float | None) -> float | None:
     if scale is None:
         return None
-    # A tensor's gradient would be lost.
-    if isinstance(scale, (Tensor, bool)) or not hasattr(scale, "__float__"):
+    # Not a tensor, whose gradient would be lost.
+    if isinstance(scale, bool) or not isinstance(scale, (float, int, Real)):
         raise Error(f"scale must be a number, but is a {type(scale).__name__}")
     return float(scale)
 

@@ -10,15 +10,7 @@ from torch import Tensor
 
 from ckplan._error import UNSUPPORTED, Error
 from ckplan._plan import Plan
-from ckplan.torch._launch import (
-    DTYPE_NAMES,
-    Launch,
-    Layout,
-    LayoutKey,
-    alignment_of,
-    device_name,
-    layout_keys,
-)
+from ckplan.torch._launch import DTYPE_NAMES, Launch, Layout, LayoutKey, describe, device_name
 
 CACHED_PLANS = 1024
 INPUT_NAMES = {"fmha_fwd": ("Q", "K", "V"), "fmha_bwd": ("Q", "K", "V", "O", "LSE", "DO")}
@@ -41,10 +33,10 @@ class Options(NamedTuple):
 
 def run(op: str, inputs: Sequence[Tensor], options: Options) -> list[Tensor]:
     """Takes the tensors of INPUT_NAMES, and returns O and LSE, or DQ, DK and DV."""
-    # A view such as z.conj().imag doesn't hold its values in memory.
-    inputs = [tensor.resolve_neg() if tensor.is_neg() else tensor for tensor in inputs]
-    addresses = [tensor.data_ptr() for tensor in inputs]
-    problem = op, layout_keys(inputs), alignment_of(addresses), options
+    if any(map(Tensor.is_neg, inputs)):  # a view such as z.conj().imag doesn't hold its values in memory
+        inputs = [tensor.resolve_neg() for tensor in inputs]
+    keys, addresses, alignment = describe(inputs)
+    problem = op, keys, alignment, options
     follows_torch = options.deterministic is None
     if not (torch.are_deterministic_algorithms_enabled() if follows_torch else options.deterministic):
         return prepare(*problem, False)(addresses)

@@ -8,23 +8,29 @@ from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from ckplan._error import UNSUPPORTED, Error
 from ckplan.torch._fmha import Options, output_layouts, run
-from ckplan.torch._launch import layout_keys
+from ckplan.torch._launch import Layout
 
 OPTIONS_SCHEMA = (
     "float? scale, SymInt window_left, SymInt window_right, str align, bool? deterministic, bool heads_first"
 )
 
 
-def differentiable_attention(q: Tensor, k: Tensor, v: Tensor, options: Options) -> tuple[Tensor, Tensor]:
-    """Returns O and LSE."""
+def differentiable_attention(q: Tensor, k: Tensor, v: Tensor, options: Options) -> Sequence[Tensor]:
+    """Returns O and LSE, by the cheapest way that serves the caller."""
+    outputs: Sequence[Tensor]
     if torch.compiler.is_compiling():
-        out, lse = forward_op(q, k, v, *options)
+        outputs = forward_op(q, k, v, *options)
+    elif torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
+        raise Error("attention supports neither torch.func's transforms nor forward-mode AD", UNSUPPORTED)
+    elif q.requires_grad or k.requires_grad or v.requires_grad:
+        outputs = apply_attention(q, k, v, options)
     else:
-        out, lse = Attention.apply(q, k, v, options)  # type: ignore[no-untyped-call]
-    return out, lse
+        outputs = run("fmha_fwd", (q, k, v), options)
+    return outputs
 
 
 def keep_for_backward(ctx: Any, tensors: Sequence[Tensor], options: Options) -> None:
@@ -64,6 +70,10 @@ class Attention(torch.autograd.Function):
         return *run_backward(inputs, d_lse, ctx.options), None
 
 
+# Function.apply only adds the handling of torch.func to this, and takes microseconds for it.
+apply_attention = super(torch.autograd.Function, Attention).apply  # type: ignore[misc]
+
+
 @torch.library.custom_op(
     "ckplan::fmha_fwd",
     mutates_args=(),
@@ -84,10 +94,9 @@ def backward_op(*arguments: Any) -> tuple[Tensor, ...]:
 
 
 def empty_outputs(op: str, arguments: Sequence[Any]) -> tuple[Tensor, ...]:
+    operands = [Layout.of(tensor) for tensor in arguments[:3]]
     options = Options(*arguments[-len(Options._fields) :])
-    return tuple(
-        layout.empty() for layout in output_layouts(op, layout_keys(arguments[:3]), options).values()
-    )
+    return tuple(layout.empty() for layout in output_layouts(op, operands, options).values())
 
 
 def set_up_op_backward(ctx: Any, inputs: Sequence[Any], output: Sequence[Tensor]) -> None:

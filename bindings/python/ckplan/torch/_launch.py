@@ -1,5 +1,6 @@
 """Runs a plan of any op on PyTorch's tensors. All that can be worked out once is kept out of the call."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from ctypes import c_void_p, sizeof
@@ -17,7 +18,6 @@ from ckplan._plan import Plan
 DTYPE_NAMES = {torch.float32: "fp32", torch.float16: "fp16", torch.bfloat16: "bf16"}
 # No kernel gains from more, and PyTorch's allocators give at least this.
 FULL_ALIGNMENT = 16
-ARGUMENTS_SIZE = sizeof(_abi.ck_arguments)
 
 recordings: dict[object, list[str]] = {}
 
@@ -29,6 +29,10 @@ class Layout(NamedTuple):
     strides: Sequence[int]
     dtype: torch.dtype
     device: torch.device
+
+    @staticmethod
+    def of(tensor: Tensor) -> "Layout":
+        return Layout(tensor.shape, tensor.stride(), tensor.dtype, tensor.device)
 
     def dense(self, shape: Sequence[int]) -> "Layout":
         """A layout without gaps that keeps the last axis innermost and the others in this one's order.
@@ -52,15 +56,14 @@ class Layout(NamedTuple):
 LayoutKey = tuple[Sequence[int], Sequence[int], torch.dtype, torch.device]
 
 
-def layout_keys(tensors: Sequence[Tensor]) -> tuple[LayoutKey, ...]:
-    return tuple([(tensor.shape, tensor.stride(), tensor.dtype, tensor.device) for tensor in tensors])
-
-
-def alignment_of(addresses: Sequence[int]) -> int:
-    bits = FULL_ALIGNMENT
-    for address in addresses:
+def describe(tensors: Sequence[Tensor]) -> tuple[tuple[LayoutKey, ...], list[int], int]:
+    """Their layouts, their addresses, and the alignment that all of those have."""
+    keys, addresses, bits = [], [], FULL_ALIGNMENT
+    for tensor in tensors:
+        keys.append((tensor.shape, tensor.stride(), tensor.dtype, tensor.device))
+        addresses.append(address := tensor.data_ptr())
         bits |= address
-    return bits & -bits
+    return tuple(keys), addresses, bits & -bits
 
 
 def device_name(device: torch.device) -> str:
@@ -71,30 +74,42 @@ def device_name(device: torch.device) -> str:
     raise Error(f"the tensors are on {device}, but ckplan runs on cpu and cuda", UNSUPPORTED)
 
 
+class Arguments(threading.local):
+    """A ck_arguments for each thread, filled anew by every call."""
+
+    def __init__(self, slot_count: int) -> None:
+        self.tensors = (c_void_p * slot_count)()
+        self.struct = _abi.ck_arguments(sizeof(_abi.ck_arguments), self.tensors, slot_count)
+
+
 class Launch:
     """Takes the addresses of a plan's inputs and returns its outputs. Threads may share one."""
 
     def __init__(self, plan: Plan, inputs: Sequence[str], outputs: dict[str, Layout]) -> None:
+        schema = schemas()[plan.op]
         self.plan = plan
-        self.outputs = list(outputs.values())
-        self.slots = [schemas()[plan.op].slot("tensor", name) for name in (*inputs, *outputs)]
-        self.slot_array = c_void_p * (max(self.slots) + 1)
-        self.device = self.outputs[0].device
-        self.is_on_gpu = self.device.type != "cpu"
+        self.input_slots = [schema.slot("tensor", name) for name in inputs]
+        self.outputs = {schema.slot("tensor", name): layout for name, layout in outputs.items()}
+        self.arguments = Arguments(max(*self.input_slots, *self.outputs) + 1)
+        device = next(iter(outputs.values())).device
+        self.gpu = None if device.type == "cpu" else device
 
     def __call__(self, addresses: list[int]) -> list[Tensor]:
-        plan = self.plan
-        outputs = [layout.empty() for layout in self.outputs]
-        tensors = self.slot_array()
-        for slot, address in zip(self.slots, addresses + [each.data_ptr() for each in outputs], strict=True):
-            tensors[slot] = address
-        arguments = _abi.ck_arguments(ARGUMENTS_SIZE, tensors, len(tensors))
-        if plan.workspace_bytes:
-            # PyTorch's allocator reuses it only in stream order, and knows about graph capture.
-            workspace = torch.empty(plan.workspace_bytes, dtype=torch.uint8, device=self.device)
-            arguments.workspace, arguments.workspace_bytes = workspace.data_ptr(), plan.workspace_bytes
-        # What compiled PyTorch code calls; torch.cuda.current_stream takes microseconds.
-        stream = torch._C._cuda_getCurrentRawStream(self.device.index) if self.is_on_gpu else None
+        plan, tensors, arguments = self.plan, self.arguments.tensors, self.arguments.struct
+        for position, slot in enumerate(self.input_slots):
+            tensors[slot] = addresses[position]
+        outputs = []
+        for slot, layout in self.outputs.items():
+            outputs.append(output := layout.empty())
+            tensors[slot] = output.data_ptr()
+        stream = None
+        if self.gpu is not None:
+            # What compiled PyTorch code calls; torch.cuda.current_stream takes microseconds.
+            stream = torch._C._cuda_getCurrentRawStream(self.gpu.index)
+            if plan.workspace_bytes:
+                # PyTorch's allocator reuses it only in stream order, and knows about graph capture.
+                workspace = torch.empty(plan.workspace_bytes, dtype=torch.uint8, device=self.gpu)
+                arguments.workspace, arguments.workspace_bytes = workspace.data_ptr(), plan.workspace_bytes
         check(library().ck_plan_execute_with(plan.handle, arguments, stream))
         if recordings:
             for kernels in list(recordings.values()):
