@@ -18,7 +18,9 @@ def client_breaks(frozen: Path, library: Path, scratch: Path) -> list[str]:
     client = scratch / "client"
     build: list[str | Path] = ["cc", "-std=c99", frozen / "client.c", library, "-lm", "-o", client]
     for command in ([*build, f"-Wl,-rpath,{library.parent}"], [client]):
-        step = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
+        step = subprocess.run(
+            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False
+        )
         if step.returncode != 0:
             return [f"the frozen client fails with status {step.returncode}:\n{step.stdout}"]
     return []
@@ -34,7 +36,10 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("library", type=existing, help="built with CKPLAN_TESTS, for its debug information")
     parser.add_argument("--refresh", action="store_true", help="make this library the baseline")
     parser.add_argument(
-        "--header", type=existing, default=HERE.parent / "include/ckplan/ckplan.h", help="the library's header"
+        "--header",
+        type=existing,
+        default=HERE.parent / "include/ckplan/ckplan.h",
+        help="the library's header",
     )
     parser.add_argument("--records", type=existing, default=HERE, help="holds baseline/ and frozen/")
     return parser.parse_args()

@@ -55,7 +55,7 @@ def changes(old: Fact, new: Fact) -> Iterator[str]:
         if key == "required":
             yield from (f"now requires {name}" for name in new[key] if name not in was)
         elif key == "words":
-            yield from (f"lost the word {word}" for word in was if word not in new.get(key, was))
+            yield from (f"lost the word {word}" for word in was if now and word not in now)
         elif key in ("min", "max"):
             if now is not None and (now > was if key == "min" else now < was):
                 yield f"narrowed its {key} from {was} to {now}"

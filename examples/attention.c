@@ -2,12 +2,14 @@
  *
  *   attention [DEVICE]      cpu, cuda:0, ...; by default the best one present
  */
+#define _XOPEN_SOURCE 700 /* NOLINT(bugprone-reserved-identifier): for drand48 and clock_gettime */
+
 #include <ckplan/ckplan.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/time.h>
+#include <time.h>
 
 enum { BATCH = 2, LENGTH = 2048, HEADS = 8, DIM = 128, SLOTS = CK_FMHA_DQ + 1 };
 
@@ -51,10 +53,10 @@ static ck_plan make_plan(const char* op) {
 
 /* The clock, once the device has finished its work. */
 static double seconds_when_idle(void) {
-  struct timeval now;
+  struct timespec now;
   check(ck_synchronize(device, NULL));
-  gettimeofday(&now, NULL);
-  return (double)now.tv_sec + 1e-6 * (double)now.tv_usec;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
 /* Executes twice as often each round, and reports the first round that lasts a quarter of a second. */
@@ -88,7 +90,7 @@ static Tensor host;
 
 static void upload_random(int slot) {
   for (size_t index = 0; index < sizeof host / sizeof(bf16); ++index) {
-    const float value = (float)(4.0 * rand() / RAND_MAX - 2);
+    const float value = (float)(4 * drand48() - 2);
     uint32_t bits = 0;
     memcpy(&bits, &value, sizeof bits);
     ((bf16*)&host)[index] = (bf16)(bits >> 16);

@@ -59,7 +59,7 @@ class Setting {
   }
 
   template <class Number>
-  Number require(std::optional<Number> number, std::string_view wanted) const {
+  [[nodiscard]] Number require(std::optional<Number> number, std::string_view wanted) const {
     if (number) return *number;
     throw std::invalid_argument(fmt::format("{} is '{}', but must be {}", name_, value_, wanted));
   }

@@ -44,7 +44,10 @@ BREAKS = [
     ("op blur now requires new", new_attribute("true")),
     ("op blur now requires sigma", {'false, "default": 1.5': "true"}),
     ("blur attribute sigma is gone", {'"sigma"': '"spread"'}),
-    ("sigma changed its kind from real to integer", {'"sigma", "kind": "real"': '"sigma", "kind": "integer"'}),
+    (
+        "sigma changed its kind from real to integer",
+        {'"sigma", "kind": "real"': '"sigma", "kind": "integer"'},
+    ),
     ("sigma changed its default from 1.5 to 2", {"1.5": "2"}),
     ("depth changed its derived from size to 1", {'"derived": "size"': '"derived": "1"'}),
     ("size narrowed its min from 0 to 1", {'"min": 0': '"min": 1'}),
@@ -80,7 +83,13 @@ class CheckerTest(unittest.TestCase):
         self.expect_pass({}, "--refresh")
 
     def check(self, *options):
-        places = [self.folder / "libckplan.so", "--header", self.folder / "ckplan.h", "--records", self.folder]
+        places = [
+            self.folder / "libckplan.so",
+            "--header",
+            self.folder / "ckplan.h",
+            "--records",
+            self.folder,
+        ]
         command = [sys.executable, ABI / "check.py", *places, *options]
         return subprocess.run(command, capture_output=True, text=True, check=False)
 

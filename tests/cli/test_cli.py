@@ -14,7 +14,9 @@ BENCH = "bench --device cpu --seconds 0.01"
 
 
 def run(line, stderr=subprocess.PIPE):
-    return subprocess.run([COMMAND, *line.split()], stdout=subprocess.PIPE, stderr=stderr, text=True, check=False)
+    return subprocess.run(
+        [COMMAND, *line.split()], stdout=subprocess.PIPE, stderr=stderr, text=True, check=False
+    )
 
 
 def text_of(line):

@@ -18,7 +18,9 @@ class InstallTest(unittest.TestCase):
         built = {library.name for library in BUILD.glob("lib/libckplan*")}
         assert {library.name for library in prefix.rglob("libckplan*")} == built
         assert {header.name for header in prefix.glob("include/ckplan/*")} == {"ckplan.h", "ckplan.hpp"}
-        assert f"libckplan.so.1 => {prefix}/" in subprocess.check_output(["ldd", prefix / "bin/ckplan"], text=True)
+        assert f"libckplan.so.1 => {prefix}/" in subprocess.check_output(
+            ["ldd", prefix / "bin/ckplan"], text=True
+        )
         assert "fmha_fwd" in subprocess.check_output([prefix / "bin/ckplan", "ops"], text=True)
 
 
