@@ -3,12 +3,14 @@
 #include <mutex>
 
 #include "kernels/cpu/fmha_kernels.hpp"
+#include "kernels/hopper/fmha_kernels.hpp"
 #include "kernels/portable/fmha_kernels.hpp"
 
 namespace ck {
 
 void register_builtin_kernels(Registry& registry) {
   cpu::register_fmha_kernels(registry);
+  hopper::register_fmha_kernels(registry);
   portable::register_fmha_kernels(registry);
 }
 

@@ -63,7 +63,7 @@ struct Visibility {
             std::min(std::min(some_keys.end, keys) - lowest, queries)};
   }
 
-  // The queries that see every one of these keys, which must all exist.
+  // The queries that see every one of these keys. None do if one lies past the end.
   [[nodiscard]] CK_HOST_DEVICE constexpr Range queries_seeing_all(Range some_keys) const {
     return queries_seeing({some_keys.end - 1, some_keys.begin + 1});
   }

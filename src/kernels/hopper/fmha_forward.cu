@@ -1,0 +1,311 @@
+// Attention forward. Blocks are persistent. Two warps load; each computing warp group owns 64 queries.
+//
+// A step starts S = Q K^T for one tile of keys and O += P V for the tile before it, and takes the softmax
+// of S meanwhile. Steps run on from one tile of queries into the next, so the tensor cores never drain.
+#include "kernels/hopper/entries.hpp"
+#include "kernels/hopper/fmha_arguments.hpp"
+#include "kernels/hopper/persistent.cuh"
+#include "kernels/hopper/tile_softmax.cuh"
+#include "tile/warp_group/product.cuh"
+#include "tile/warp_group/ring.cuh"
+
+#ifndef X_QREG
+#define X_QREG 1
+#endif
+#ifndef X_HOLD
+#define X_HOLD 0
+#endif
+#ifndef X_TURN
+#define X_TURN 1
+#endif
+
+namespace ck::hopper {
+namespace {
+
+using namespace tile;
+using fmha::Range;
+
+struct Work {
+  int batch = 0;
+  int head = 0;
+  int first_query = 0;
+  Range key_tiles;  // empty: the block has finished
+};
+
+// The warp groups start their products in turn, so that one's softmax runs under another's products.
+template <int Groups>
+class Turns {
+ public:
+  CK_DEVICE explicit Turns(int group) : group_(group) {
+    if (group_ == Groups - 1) pass();
+  }
+  CK_DEVICE void wait() const {
+    if (X_TURN) named_barrier_wait(1 + group_, 2 * warp_group_size);
+  }
+  CK_DEVICE void pass() const {
+    if (X_TURN) named_barrier_arrive(group_ == Groups - 1 ? 1 : 2 + group_, 2 * warp_group_size);
+  }
+  CK_DEVICE void close() const {
+    if (group_ == 0) wait();
+  }
+
+ private:
+  int group_;
+};
+
+template <class Element, int Instance>
+struct Forward {
+  static constexpr int head_dim = forward_tilings[Instance].head_dim;
+  static constexpr int tile_queries = forward_tilings[Instance].queries;
+  static constexpr int tile_keys = forward_tilings[Instance].keys;
+  static constexpr int groups = forward_tilings[Instance].warp_groups;
+  static constexpr int key_stages = forward_tilings[Instance].stages;
+  static constexpr int value_stages = head_dim == 128 ? 2 : key_stages;
+  static constexpr int threads = block_size(forward_tilings[Instance]);
+  static constexpr int warps = groups * warps_per_group;
+  // Products from registers spare shared memory's bandwidth, but three groups lack the registers.
+  static constexpr bool holds_q = groups == 2 && X_QREG;
+  static constexpr int query_stages = holds_q ? 1 : 2;
+
+  using KeyTile = SharedTile<Element, tile_keys, head_dim>;
+
+  struct Shared {
+    SharedTile<Element, tile_queries, head_dim> q[query_stages];
+    KeyTile k[key_stages];
+    KeyTile v[value_stages];
+    SharedTile<Element, rows_per_warp, head_dim> staging[warps];
+    Work work[2];
+    Ring<query_stages> q_ring;
+    Ring<key_stages> k_ring;
+    Ring<value_stages> v_ring;
+    Ring<2> work_ring;
+  };
+
+  CK_DEVICE static Work work_of(int ticket, const ForwardArguments& args) {
+    const auto [head, rank] = args.order.place_of(ticket);
+    const int first_query = (args.order.tiles_per_head - 1 - rank) * tile_queries;
+    const Range queries{first_query, std::min(first_query + tile_queries, args.shape.seqlen_q)};
+    return {head / args.shape.heads_q, head % args.shape.heads_q, first_query,
+            tiles_holding<tile_keys>(args.visibility.keys_seen_by(queries), args.shape.seqlen_k)};
+  }
+
+  // From the last tile to the first: under a causal mask the one that needs masking sets the reference too.
+  template <int Stages>
+  CK_DEVICE static void load_key_tiles(RingWriter<Stages>& ring, KeyTile* tiles, const TensorMap& map,
+                                       const Work& work, const fmha::Shape& shape) {
+    const int head = work.head / shape.group_size();
+#pragma unroll 1
+    for (int tile = work.key_tiles.end - 1; tile >= work.key_tiles.begin; --tile) {
+      ring.load(sizeof(KeyTile), [&](int stage, PhaseBarrier& arrival) {
+        load_async(tiles[stage], map, {0, tile * tile_keys, head, work.batch}, arrival);
+      });
+    }
+  }
+
+  CK_DEVICE static void deal_work_and_load_keys(Shared& shared, const ForwardArguments& args) {
+    RingWriter works(shared.work_ring);
+    RingWriter queries(shared.q_ring);
+    RingWriter keys(shared.k_ring);
+    for (int ticket = blockIdx.x; ticket < args.order.size(); ticket = next_ticket(ticket, args.tickets)) {
+      const Work work = work_of(ticket, args);
+      works.write(shared.work, work);
+      queries.load(sizeof shared.q[0], [&](int stage, PhaseBarrier& arrival) {
+        load_async(shared.q[stage], args.q, {0, work.first_query, work.head, work.batch}, arrival);
+      });
+      load_key_tiles(keys, shared.k, args.k, work, args.shape);
+    }
+    works.write(shared.work, Work{});
+  }
+
+  CK_DEVICE static void load_values(Shared& shared, const ForwardArguments& args) {
+    RingReader works(shared.work_ring);
+    RingWriter values(shared.v_ring);
+    for (Work work = works.take(shared.work); !work.key_tiles.empty(); work = works.take(shared.work)) {
+      if (elect_one()) load_key_tiles(values, shared.v, args.v, work, args.shape);
+      sync_warp();
+    }
+  }
+
+  // One computing warp.
+  class Attender {
+   public:
+    CK_DEVICE Attender(Shared& shared, const ForwardArguments& args, int warp)
+        : shared_(shared), args_(args), warp_(warp) {}
+
+    CK_DEVICE void run() {
+      take_work();
+      take_queries();
+      o_.clear();
+      first_step();
+      while (true) {
+        while (--key_tile_ >= first_key_tile_) {
+          step([&](const TileSoftmax::Correction& correction) {
+            if (correction.is_needed) o_.scale_rows(correction.factors);
+          });
+        }
+        if constexpr (!holds_q) queries_.release();
+        const BoxOrigin finished_rows = rows_;
+        const TileSoftmax finished = std::exchange(softmax_, {});
+        if (!take_work()) {
+          last_step();
+          write_output(finished_rows, finished);
+          break;
+        }
+        take_queries();
+        step([&](const TileSoftmax::Correction& /*of no output yet*/) {
+          write_output(finished_rows, finished);
+        });
+      }
+      turns_.close();
+      await_store_reads();
+    }
+
+   private:
+    // `settle_output` runs when O holds all tiles before this one.
+    template <class Settle>
+    CK_DEVICE void step(Settle settle_output) {
+      Accumulator<tile_keys> s;
+      start_scores(s);
+      multiply_add(o_, p_, shared_.v[values_.acquire()].view());
+      turns_.pass();
+      finish<1>(s);
+      keys_.release();
+      const TileSoftmax::Correction correction = weigh(s);
+      pin_tile(s);
+      if (X_HOLD) values_.hold_schedule();
+      finish(o_);
+      values_.release();
+      settle_output(correction);
+      p_ = round_to<Element>(s);
+    }
+
+    CK_DEVICE void first_step() {
+      Accumulator<tile_keys> s;
+      start_scores(s);
+      turns_.pass();
+      finish(s);
+      keys_.release();
+      weigh(s);
+      p_ = round_to<Element>(s);
+    }
+
+    CK_DEVICE void last_step() {
+      multiply_add(o_, p_, shared_.v[values_.acquire()].view());
+      finish(o_);
+    }
+
+    CK_DEVICE void start_scores(Accumulator<tile_keys>& s) {
+      const auto k = shared_.k[keys_.acquire()].view();
+      turns_.wait();
+      multiply(s, q_, transposed(k));
+    }
+
+    CK_DEVICE TileSoftmax::Correction weigh(Accumulator<tile_keys>& s) {
+      return softmax_.weigh(s, args_.scale_log2, unmasked_tiles_.contains(key_tile_), [&](auto& products) {
+        products.scale_rows({args_.scale_log2, args_.scale_log2});
+        const auto visible_keys = [&](int row) {
+          const int query = rows_.row + row_in_warp(row);
+          return args_.visibility.keys_seen_by({query, query + 1});
+        };
+        products.fill_outside(visible_keys, key_tile_ * tile_keys, fmha::hidden_score);
+      });
+    }
+
+    CK_DEVICE bool take_work() {
+      const Work work = works_.take(shared_.work);
+      rows_ = {0, uniform(work.first_query) + (warp_ * rows_per_warp), uniform(work.head),
+               uniform(work.batch)};
+      first_key_tile_ = uniform(work.key_tiles.begin);
+      key_tile_ = uniform(work.key_tiles.end) - 1;
+      unmasked_tiles_ =
+          tiles_inside<tile_keys>(args_.visibility.keys_seen_by_all({rows_.row, rows_.row + rows_per_warp}));
+      return key_tile_ >= first_key_tile_;
+    }
+
+    CK_DEVICE void take_queries() {
+      const auto q = shared_.q[queries_.acquire()].view();
+      if constexpr (holds_q) {
+        q_ = load(q.template rows<rows_per_warp>(warp_));
+        pin_tile(q_);
+        queries_.release();
+      } else {
+        q_ = q.template rows<rows_per_group>(warp_ / warps_per_group);
+      }
+    }
+
+    CK_DEVICE void write_output(BoxOrigin rows, const TileSoftmax& softmax) {
+      const fmha::OnlineSoftmax whole[rows_per_lane] = {softmax.whole_row(0), softmax.whole_row(1)};
+      o_.scale_rows({whole[0].normalizer(), whole[1].normalizer()});
+      reclaim_staging();
+      store_async(args_.o, rows, o_, shared_.staging[warp_].view());
+      // Two of the four lanes that share two rows write one each.
+      const int row = lane_index() % lanes_per_row;
+      const int query = rows.row + row_in_warp(row);
+      const float lse = row == 0 ? whole[0].lse() : whole[1].lse();
+      if (row < rows_per_lane && query < args_.shape.seqlen_q)
+        args_.lse.at(rows.batch, rows.head, query) = lse;
+      o_.clear();
+    }
+
+    Shared& shared_;
+    const ForwardArguments& args_;
+    int warp_;
+    Turns<groups> turns_{warp_ / warps_per_group};
+    RingReader<2> works_{shared_.work_ring};
+    RingReader<query_stages> queries_{shared_.q_ring};
+    RingReader<key_stages> keys_{shared_.k_ring};
+    RingReader<value_stages> values_{shared_.v_ring};
+
+    BoxOrigin rows_;  // of this warp's queries
+    int key_tile_;
+    int first_key_tile_;
+    Range unmasked_tiles_;
+
+    std::conditional_t<holds_q, Operand<Element, head_dim>,
+                       SharedView<Element, rows_per_group, head_dim, tile_queries * panel_row_bytes>>
+        q_;
+    Operand<Element, tile_keys> p_;
+    Accumulator<head_dim> o_;
+    TileSoftmax softmax_;
+  };
+};
+
+template <class Element, int Instance>
+__global__ void __launch_bounds__(Forward<Element, Instance>::threads, 1)
+    fmha_forward(const __grid_constant__ ForwardArguments args) {
+  using Kernel = Forward<Element, Instance>;
+  auto& shared = shared_storage<typename Kernel::Shared>();
+  const int warp = warp_index();
+  if (threadIdx.x == 0) {
+    for (const TensorMap* map : {&args.q, &args.k, &args.v, &args.o}) prefetch_map(*map);
+    shared.q_ring.init(Kernel::warps);
+    shared.k_ring.init(Kernel::warps);
+    shared.v_ring.init(Kernel::warps);
+    shared.work_ring.init(Kernel::warps + 1);
+    fence_async_readers();
+  }
+  __syncthreads();
+  await_previous_kernel();
+
+  if (warp < warps_per_group) {
+    shrink_registers_to<Kernel::groups == 2 ? 40 : 32>();
+    if (warp == 0 && elect_one()) Kernel::deal_work_and_load_keys(shared, args);
+    if (warp == 1) Kernel::load_values(shared, args);
+  } else {
+    grow_registers_to<Kernel::groups == 2 ? 232 : 160>();
+    typename Kernel::Attender(shared, args, warp - warps_per_group).run();
+  }
+}
+
+}  // namespace
+
+void add_forward_entries(std::vector<cuda::Entry>& entries) {
+  for_each_instance<forward_tilings.size()>(
+      [&]<class Element, int Instance>(Element, DataType dtype, number<Instance>) {
+        entries.push_back({kernel_name(forward_job, dtype, forward_tilings[Instance]),
+                           reinterpret_cast<const void*>(fmha_forward<Element, Instance>),
+                           sizeof(typename Forward<Element, Instance>::Shared)});
+      });
+}
+
+}  // namespace ck::hopper

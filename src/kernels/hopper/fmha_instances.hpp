@@ -1,0 +1,60 @@
+// The table of Hopper's attention kernels. The descriptions and the compiled module both read it.
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+
+#include "base/data_type.hpp"
+
+namespace ck::hopper {
+
+inline constexpr std::string_view architecture = "sm_90";
+inline constexpr std::array element_types{DataType::fp16, DataType::bf16};
+
+// A block has one warp group that loads, and `warp_groups` that compute.
+struct Tiling {
+  int head_dim;
+  int queries;  // per tile
+  int keys;
+  int warp_groups;
+  int stages;
+  double step_us;  // measured on an H100, for one tile of queries against one of keys
+};
+
+#ifndef X_FS
+#define X_FS 2
+#endif
+#ifndef X_BS
+#define X_BS 3
+#endif
+
+// Each computing warp group owns 64 queries.
+inline constexpr auto forward_tilings = std::to_array<Tiling>({
+    {.head_dim = 64, .queries = 128, .keys = 128, .warp_groups = 2, .stages = 4, .step_us = 1.15},
+    {.head_dim = 64, .queries = 192, .keys = 128, .warp_groups = 3, .stages = 4, .step_us = 1.55},
+    {.head_dim = 128, .queries = 128, .keys = 128, .warp_groups = 2, .stages = X_FS, .step_us = 1.6},
+});
+
+// Each computing warp group owns 64 keys.
+inline constexpr auto backward_tilings = std::to_array<Tiling>({
+    {.head_dim = 64, .queries = 128, .keys = 128, .warp_groups = 2, .stages = 2, .step_us = 2.5},
+    {.head_dim = 128, .queries = 64, .keys = 128, .warp_groups = 2, .stages = X_BS, .step_us = 2.2},
+});
+
+constexpr int block_size(const Tiling& tiling) { return 128 * (tiling.warp_groups + 1); }
+
+// As in "hopper_fmha_fwd_bf16_d128_q128".
+inline std::string kernel_name(std::string_view job, DataType dtype, const Tiling& tiling) {
+  return "hopper_" + std::string(job) + "_" + std::string(name_of(dtype)) + "_d" +
+         std::to_string(tiling.head_dim) + "_q" + std::to_string(tiling.queries);
+}
+
+inline constexpr std::string_view forward_job = "fmha_fwd";
+inline constexpr std::string_view backward_job = "fmha_bwd";
+inline constexpr std::string_view prepare_rows_job = "fmha_prepare_rows";
+inline constexpr std::string_view finish_rows_job = "fmha_finish_rows";
+inline constexpr std::string_view repack_kernel = "hopper_repack";
+inline constexpr std::string_view reset_tickets_kernel = "hopper_reset_tickets";
+
+}  // namespace ck::hopper

@@ -1,0 +1,114 @@
+// What Hopper's attention kernels take, and what they cost.
+#include "kernels/hopper/fmha_kernels.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/integer.hpp"
+#include "base/message.hpp"
+#include "kernels/hopper/fmha_arguments.hpp"
+#include "kernels/hopper/fmha_schedules.hpp"
+
+namespace ck::hopper {
+namespace {
+
+using fmha::Pass;
+
+// Tickets are ints, and each block draws one past the last.
+constexpr double most_row_runs = 1 << 30;
+
+KernelKey kernel_key(Pass pass, const Instance& instance) {
+  const Tiling& tiling = instance.tiling;
+  const bool is_forward = pass == Pass::forward;
+  return {.signature = {.op = std::string(name_of(pass)),
+                        .types = std::string(name_of(instance.dtype)),
+                        .layouts = fmt::format("d{}", tiling.head_dim),
+                        .epilogue = "plain"},
+          .algorithm = {.tile_shape = {tiling.queries, tiling.keys, tiling.head_dim},
+                        .wave_shape = {is_forward ? tiling.warp_groups : 1,
+                                       is_forward ? 1 : tiling.warp_groups, 1},
+                        .warp_tile_shape = {64, is_forward ? tiling.keys : tiling.queries, 16},
+                        .stages = tiling.stages,
+                        .is_persistent = true},
+          .architecture = std::string(architecture)};
+}
+
+class FmhaKernel final : public Kernel {
+ public:
+  FmhaKernel(Pass pass, Instance instance)
+      : Kernel(instance.main, Backend::cuda, kernel_key(pass, instance)), instance_(std::move(instance)) {}
+
+  [[nodiscard]] Refusal refusal(const Problem& any, const Target& target) const override {
+    const fmha::Problem& problem = fmha::problem_of(any);
+    const fmha::Shape& shape = problem.shape;
+    if (target.architecture != architecture) return "the CUDA kernels need a Hopper GPU (sm_90)";
+    if (problem.dtype() == DataType::fp32) return "GPU attention takes dtype fp16 or bf16, not fp32";
+    if (const auto feature = problem.first_extra_feature()) {
+      return fmt::format("{} is not supported on Hopper", *feature);
+    }
+    if (problem.pass == Pass::backward && problem.spec.algorithm.is_deterministic) {
+      return "is_deterministic is not supported on Hopper, whose backward pass sums DQ in any order";
+    }
+    const int widest = std::max(shape.hdim_q, shape.hdim_v);
+    if (widest > forward_tilings.back().head_dim) {
+      return fmt::format("hdim_q is {} and hdim_v {}, but Hopper takes at most {}", shape.hdim_q,
+                         shape.hdim_v, forward_tilings.back().head_dim);
+    }
+    const int longest = std::max({shape.seqlen_q, shape.seqlen_k, 1});
+    if (static_cast<double>(shape.batch) * shape.heads_q * ceil_div(longest, rows_per_store) >
+        most_row_runs) {
+      return "batch * nhead_q * ceil(length / 16) must be at most 2^30 on Hopper";
+    }
+    if (problem.dtype() != instance_.dtype) return fmt::format("it is for {}", name_of(instance_.dtype));
+    if (widest > instance_.tiling.head_dim) {
+      return fmt::format("it is for head dimensions up to {}", instance_.tiling.head_dim);
+    }
+    return std::nullopt;
+  }
+
+  [[nodiscard]] double cost(const Problem& any, const Target& target) const override {
+    const fmha::Problem& problem = fmha::problem_of(any);
+    const fmha::Shape& shape = problem.shape;
+    const Tiling& tiling = instance_.tiling;
+    const bool is_forward = problem.pass == Pass::forward;
+    const int resident = is_forward ? tiling.queries : tiling.keys;
+    const int streamed = is_forward ? tiling.keys : tiling.queries;
+    const int resident_length = std::max(is_forward ? shape.seqlen_q : shape.seqlen_k, 1);
+    const int streamed_length = is_forward ? shape.seqlen_k : shape.seqlen_q;
+    // A tile meets what its middle row sees and half its own length more, in whole steps.
+    const double seen = problem.visibility(problem.window).visible_pairs() / resident_length;
+    const double steps =
+        std::clamp((seen + ((resident + streamed) / 2.0) - (std::gcd(resident, streamed) / 2.0)) / streamed,
+                   1.0, std::max<double>(ceil_div(streamed_length, streamed), 1));
+    const double tiles =
+        static_cast<double>(shape.batch) * shape.heads_q * ceil_div(resident_length, resident);
+    return std::max(std::ceil(tiles / target.compute_units), 1.0) * steps * tiling.step_us;
+  }
+
+  [[nodiscard]] std::unique_ptr<Schedule> schedule(const Problem& any, const Target& target) const override {
+    const fmha::Problem& problem = fmha::problem_of(any);
+    return problem.pass == Pass::forward ? schedule_forward(instance_, problem, target)
+                                         : schedule_backward(instance_, problem, target);
+  }
+
+ private:
+  Instance instance_;
+};
+
+}  // namespace
+
+void register_fmha_kernels(Registry& registry) {
+  for (const DataType dtype : element_types) {
+    for (const Tiling& tiling : forward_tilings) {
+      registry.register_kernel(
+          std::make_shared<FmhaKernel>(Pass::forward, Instance(forward_job, dtype, tiling)));
+    }
+    for (const Tiling& tiling : backward_tilings) {
+      registry.register_kernel(
+          std::make_shared<FmhaKernel>(Pass::backward, Instance(backward_job, dtype, tiling)));
+    }
+  }
+}
+
+}  // namespace ck::hopper

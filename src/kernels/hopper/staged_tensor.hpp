@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/problem.hpp"
+#include "base/workspace.hpp"
+#include "kernels/hopper/fmha_arguments.hpp"
+#include "kernels/hopper/fmha_instances.hpp"
+#include "kernels/hopper/gpu_queue.hpp"
+#include "ops/fmha/arguments.hpp"
+
+namespace ck::hopper {
+
+// A [batch, position, head, channel] slot as the kernels reach it: in place where the copy engine can take
+// its strides, and through a packed copy in the workspace where it can't.
+class StagedTensor {
+ public:
+  StagedTensor(const Problem& problem, int slot, WorkspaceLayout& workspace);
+
+  // Adds the launch that makes or empties the packed copy, if there is one.
+  void report(std::vector<Launch>& launches) const;
+
+  // Packs an input, or unpacks an output.
+  void repack(const Bindings& bindings, const GpuQueue& queue) const;
+
+  // Rows are 16-byte aligned, contiguous, and zero up to a multiple of 8 channels.
+  [[nodiscard]] fmha::HeadTensor view(const Bindings& bindings) const;
+
+  // For boxes of `rows` positions.
+  [[nodiscard]] tile::TensorMap map(const Bindings& bindings, const GpuQueue& queue, int rows) const;
+
+ private:
+  [[nodiscard]] fmha::HeadTensor callers_view(const Bindings& bindings) const;
+
+  int slot_;
+  const TensorSlot& tensor_;
+  std::optional<WorkspaceLayout::Part<uint16_t>> packed_;
+  Launch repack_{repack_kernel, {0, 1, 1}, streaming_block_size};
+};
+
+}  // namespace ck::hopper
