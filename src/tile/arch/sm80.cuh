@@ -1,0 +1,46 @@
+// The instructions of sm_80 and later, under the names that amd.hpp describes.
+#pragma once
+
+#include <array>
+
+#include "tile/arch/nvidia.cuh"
+
+#define CK_KERNEL(threads, blocks) __global__ __launch_bounds__(threads, blocks) void
+
+namespace ck::tile {
+
+template <auto Kernel>
+const void* kernel_handle() {
+  return reinterpret_cast<const void*>(Kernel);
+}
+
+CK_DEVICE int thread_index() { return static_cast<int>(threadIdx.x); }
+CK_DEVICE std::array<uint32_t, 3> block_index() { return {blockIdx.x, blockIdx.y, blockIdx.z}; }
+CK_DEVICE void sync_block() { __syncthreads(); }
+CK_DEVICE float shuffle_xor(float value, int mask) { return __shfl_xor_sync(all_lanes, value, mask); }
+
+template <class Value>
+CK_DEVICE Value load_global(const void* from) {
+  return *static_cast<const Value*>(from);
+}
+
+template <class Value>
+CK_DEVICE void store_global(void* to, const Value& value) {
+  *static_cast<Value*>(to) = value;
+}
+
+CK_DEVICE void atomic_add(float* sum, float term) { atomicAdd(sum, term); }
+
+CK_DEVICE uint32_t shared_base() { return shared_address(&shared_storage<unsigned char>()); }
+
+template <class Value>
+CK_DEVICE Value load_shared(uint32_t address) {
+  return *static_cast<const Value*>(__cvta_shared_to_generic(address));
+}
+
+template <class Value>
+CK_DEVICE void store_shared(uint32_t address, const Value& value) {
+  *static_cast<Value*>(__cvta_shared_to_generic(address)) = value;
+}
+
+}  // namespace ck::tile

@@ -1,0 +1,14 @@
+// Chooses the architecture under the portable tile layer. Each one gives the same two sets of names:
+// a machine's instructions (see amd.hpp) and the fragments of its matrix unit (see mfma_fragments.hpp).
+#pragma once
+
+#if defined(__HIP__)
+#include "tile/arch/amd.hpp"
+#include "tile/arch/mfma_fragments.hpp"
+#elif defined(__CUDACC__)
+#include "tile/arch/sm80.cuh"
+#include "tile/arch/sm80_fragments.cuh"
+#else
+#include "tile/arch/emulator.hpp"
+#include "tile/arch/mfma_fragments.hpp"
+#endif
