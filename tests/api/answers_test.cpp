@@ -16,8 +16,7 @@ Json ask(ck_status (*question)(const char**)) {
 }
 
 const Json& named(const Json& list, const std::string& name) {
-  const auto found =
-      std::find_if(list.begin(), list.end(), [&](const Json& item) { return item.at("name") == name; });
+  const auto found = std::ranges::find_if(list, [&](const Json& item) { return item.at("name") == name; });
   REQUIRE(found != list.end());
   return *found;
 }

@@ -66,10 +66,10 @@ TEST_CASE_METHOD(Bound, "slots that don't exist or aren't used") {
 }
 
 TEST_CASE_METHOD(Bound, "a misaligned pointer is refused until it is declared") {
-  float* const shifted = &tensors[CK_FMHA_K][1];
+  const float* const shifted = &tensors[CK_FMHA_K][1];
   const char* const inside_element = reinterpret_cast<const char*>(shifted) + 2;
   CHECK_THAT(set_tensor(CK_FMHA_K, shifted), is_invalid({"for K", "misaligned", "'alignment'", "16"}));
-  tensors.pointers()[CK_FMHA_K] = shifted;
+  tensors.pointers()[CK_FMHA_K] = &tensors[CK_FMHA_K][1];
   CHECK_THAT(execute_with(arguments), is_invalid({"for K", "misaligned"}));
   check_nothing_changed();
 

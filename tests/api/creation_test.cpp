@@ -168,7 +168,7 @@ TEST_CASE("attributes from a later header work, and ones with no size don't") {
 
 TEST_CASE("a clone starts with the bindings, and is independent from then on") {
   Plan original = make_plan();
-  Tensors tensors(original);
+  const Tensors tensors(original);
   tensors.bind_to(original);
   original.set_real(CK_FMHA_RAW_SCALE, 0.5);
   const Plan clone = original;

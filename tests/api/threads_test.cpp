@@ -54,12 +54,14 @@ TEST_CASE("threads share a plan through execute_with, and through clones") {
 }
 
 TEST_CASE("threads create and destroy plans at once") {
-  CHECK(holds_in_every_thread([] {
+  const auto gets_its_own_plans = [] {
     for (int batch = 1; batch < 200; ++batch) {
-      if (make_plan("batch=" + std::to_string(batch)).tensor(CK_FMHA_Q).shape[0] != batch) return false;
+      const Plan plan = make_plan("batch=" + std::to_string(batch));
+      if (plan.tensor(CK_FMHA_Q).shape[0] != batch) return false;
     }
     return true;
-  }));
+  };
+  CHECK(holds_in_every_thread(gets_its_own_plans));
 }
 
 TEST_CASE("a plan may be destroyed while another thread executes it") {

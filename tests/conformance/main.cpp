@@ -50,7 +50,9 @@ int main(int argc, char** argv) try {
   using ck::test::DevicePool;
   ck::test::Suite suite{device, only, seed, kernels_for(device), {}, DevicePool(device), DevicePool(device)};
   current_suite = &suite;
-  return session.run();
+  const int result = session.run();
+  current_suite = nullptr;
+  return result;
 } catch (const std::exception& error) {
   std::cerr << "error: " << error.what() << '\n';
   return 1;

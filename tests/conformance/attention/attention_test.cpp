@@ -1,64 +1,13 @@
 #include <catch2/catch_test_macros.hpp>
 
 #include "conformance/attention/run.hpp"
+#include "conformance/attention/variants.hpp"
 #include "conformance/random.hpp"
 #include "conformance/suite.hpp"
 #include "support/attribute_list.hpp"
 
 namespace ck::test {
 namespace {
-
-Mask top_left(int left = -1, int right = 0) { return {"top_left", left, right}; }
-Mask bottom_right(int left = -1, int right = 0) { return {"bottom_right", left, right}; }
-Mask generic(int left, int right) { return {"generic", left, right}; }
-
-constexpr std::array edge_lengths{1,   2,   63,  64,  65,  127, 128, 129, 191,
-                                  192, 193, 255, 256, 257, 383, 384, 385};
-
-constexpr Layout token_major{.name = "bshd"};
-constexpr Layout head_major{.name = "bhsd", .order = {batch_axis, head_axis, position_axis, channel_axis}};
-constexpr Layout padded{.name = "padded", .padding = 8};
-constexpr Layout oddly_padded{.name = "oddly_padded", .padding = 3};
-constexpr Layout channel_strided{.name = "channel_strided", .steps = {1, 1, 1, 2}};
-constexpr Layout reversed{.name = "reversed", .steps = {-1, -1, -1, -1}};
-constexpr Layout one_value{.name = "one_value", .steps = {0, 0, 0, 0}};
-
-constexpr std::array any_tensor_layouts{
-    token_major,
-    head_major,
-    padded,
-    oddly_padded,
-    channel_strided,
-    reversed,
-    Layout{.name = "sbhd", .order = {position_axis, batch_axis, head_axis, channel_axis}},
-    Layout{.name = "bhds", .order = {batch_axis, head_axis, channel_axis, position_axis}},
-    Layout{.name = "sliced", .steps = {2, 2, 2, 1}},
-    Layout{.name = "positions_reversed", .steps = {1, -1, 1, 1}}};
-
-constexpr std::array broadcast_layouts{Layout{.name = "one_sequence", .steps = {0, 1, 1, 1}},
-                                       Layout{.name = "one_position", .steps = {1, 0, 1, 1}},
-                                       Layout{.name = "one_head", .steps = {1, 1, 0, 1}},
-                                       Layout{.name = "one_channel", .steps = {1, 1, 1, 0}}, one_value};
-
-constexpr std::array input_slots{CK_FMHA_Q, CK_FMHA_K, CK_FMHA_V, CK_FMHA_DO};
-
-std::map<Slot, Layout> everywhere(const Layout& layout) {
-  std::map<Slot, Layout> layouts;
-  for (const Operand& operand : operands) layouts[operand.slot] = layout;
-  return layouts;
-}
-
-// Each case with the two head dimensions that have tuned kernels.
-std::vector<Case> in_both_widths(const std::vector<Case>& cases) {
-  std::vector<Case> both;
-  for (Case problem : cases) {
-    for (const int hdim : {64, 128}) {
-      problem.hdim_q = problem.hdim_v = hdim;
-      both.push_back(problem);
-    }
-  }
-  return both;
-}
 
 Case random_case(Random& random) {
   const auto length = [&] { return random.one_in(2) ? random.pick(edge_lengths) : random.between(1, 300); };
@@ -70,7 +19,7 @@ Case random_case(Random& random) {
   problem.batch = std::min(problem.seqlen_q, problem.seqlen_k) < 16 ? 7 : random.between(1, 2);
   if (random.one_in(3)) problem.hdim_v = hdim();
   problem.mask = random.pick(std::array{Mask{}, top_left(), bottom_right(), top_left(side()),
-                                        bottom_right(side()), Mask{"generic", side(), side()}});
+                                        bottom_right(side()), generic(side(), side())});
   if (random.one_in(3)) problem.data = random.pick(std::array{Data::rising, Data::falling, Data::spikes});
   if (random.one_in(4)) problem.scale = random.between(-20, 20) / 100.0;
   if (random.one_in(6)) problem.alignment = random.pick(std::array{2, 4, 8, 128});
@@ -218,7 +167,7 @@ TEST_CASE("one tensor laid out unlike the others", "[attention][layouts]") {
 
 TEST_CASE("broadcast inputs", "[attention][layouts]") {
   std::vector<Case> cases;
-  for (const Slot slot : input_slots) {
+  for (const Slot slot : {CK_FMHA_Q, CK_FMHA_K, CK_FMHA_V, CK_FMHA_DO}) {
     for (const Layout& layout : broadcast_layouts)
       cases.push_back({.seqlen_q = 70, .layouts = {{slot, layout}}});
   }

@@ -17,15 +17,16 @@ int64_t aligned(int64_t bytes) {
   return (bytes + allocation_alignment - 1) / allocation_alignment * allocation_alignment;
 }
 
-Axes shape_of(const Case& c, Slot slot) {
+Axes shape_of(const Case& problem, Slot slot) {
   switch (slot) {
     case CK_FMHA_K:
-    case CK_FMHA_DK: return {c.batch, c.seqlen_k, c.heads_k, c.hdim_q};
+    case CK_FMHA_DK: return {problem.batch, problem.seqlen_k, problem.heads_k, problem.hdim_q};
     case CK_FMHA_V:
-    case CK_FMHA_DV: return {c.batch, c.seqlen_k, c.heads_k, c.hdim_v};
+    case CK_FMHA_DV: return {problem.batch, problem.seqlen_k, problem.heads_k, problem.hdim_v};
     case CK_FMHA_O:
-    case CK_FMHA_DO: return {c.batch, c.seqlen_q, c.heads_q, c.hdim_v};
-    default: return {c.batch, c.seqlen_q, c.heads_q, is_row_statistic(slot) ? 1 : c.hdim_q};
+    case CK_FMHA_DO: return {problem.batch, problem.seqlen_q, problem.heads_q, problem.hdim_v};
+    default:
+      return {problem.batch, problem.seqlen_q, problem.heads_q, is_row_statistic(slot) ? 1 : problem.hdim_q};
   }
 }
 
@@ -44,7 +45,7 @@ float shaped_value(const Case& problem, Slot slot, const Axes& index, Random& ra
   if (problem.data == Data::opposed) return is_query ? 4 : -4;
   if (problem.data == Data::normal || index[channel_axis] != 0) return value;
   if (problem.data == Data::spikes) return !is_query && random.one_in(100) ? 160 * value : value;
-  if (is_query) return 2 * std::abs(value);
+  if (is_query) return std::copysign(2 * value, static_cast<float>(problem.scale.value_or(1)));
   const int64_t key = index[position_axis];
   return static_cast<float>(problem.data == Data::rising ? key - problem.seqlen_k : -key) / 4;
 }
@@ -101,13 +102,15 @@ Spread spread_along(const Case& problem, Axis axis) {
 
 }  // namespace
 
-std::string attributes_of(const Case& c) {
+std::string attributes_of(const Case& problem) {
   std::ostringstream text;
-  text << "dtype=" << traits_of(c.type).name << " batch=" << c.batch << " nhead_q=" << c.heads_q
-       << " nhead_k=" << c.heads_k << " seqlen_q=" << c.seqlen_q << " seqlen_k=" << c.seqlen_k
-       << " hdim_q=" << c.hdim_q << " hdim_v=" << c.hdim_v << " mask=" << c.mask.kind;
-  if (c.mask.kind != "none") text << " window_left=" << c.mask.left << " window_right=" << c.mask.right;
-  if (c.alignment != Case{}.alignment) text << " alignment=" << c.alignment;
+  text << "dtype=" << traits_of(problem.type).name << " batch=" << problem.batch
+       << " nhead_q=" << problem.heads_q << " nhead_k=" << problem.heads_k << " seqlen_q=" << problem.seqlen_q
+       << " seqlen_k=" << problem.seqlen_k << " hdim_q=" << problem.hdim_q << " hdim_v=" << problem.hdim_v
+       << " mask=" << problem.mask.kind;
+  if (problem.mask.kind != "none")
+    text << " window_left=" << problem.mask.left << " window_right=" << problem.mask.right;
+  if (problem.alignment != Case{}.alignment) text << " alignment=" << problem.alignment;
   return text.str();
 }
 

@@ -169,9 +169,10 @@ Reference make_reference(const Case& problem, int seed) {
     reference.outputs[slot] = {.exact = HostTensor<double>(distinct_shape(problem, slot)),
                                .is_gradient = slot != CK_FMHA_O && slot != CK_FMHA_LSE};
   }
-  const int64_t groups = distinct_shape(problem, CK_FMHA_K)[batch_axis] * problem.heads_k;
+  const size_t groups = distinct_shape(problem, CK_FMHA_K)[batch_axis] * problem.heads_k;
 #pragma omp taskloop shared(problem, reference)
-  for (int64_t group = 0; group < groups; ++group) {
+  for (size_t index = 0; index < groups; ++index) {
+    const auto group = static_cast<int64_t>(index);
     add_group(problem, {group / problem.heads_k, group % problem.heads_k}, reference);
   }
   return reference;

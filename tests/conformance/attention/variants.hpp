@@ -1,0 +1,59 @@
+// The masks, lengths and layouts that cases are made of.
+#pragma once
+
+#include "conformance/attention/case.hpp"
+
+namespace ck::test {
+
+constexpr Mask top_left(int left = -1, int right = 0) { return {"top_left", left, right}; }
+constexpr Mask bottom_right(int left = -1, int right = 0) { return {"bottom_right", left, right}; }
+constexpr Mask generic(int left, int right) { return {"generic", left, right}; }
+
+inline constexpr std::array edge_lengths{1,   2,   63,  64,  65,  127, 128, 129, 191,
+                                         192, 193, 255, 256, 257, 383, 384, 385};
+
+inline constexpr Layout token_major{.name = "bshd"};
+inline constexpr Layout head_major{.name = "bhsd",
+                                   .order = {batch_axis, head_axis, position_axis, channel_axis}};
+inline constexpr Layout padded{.name = "padded", .padding = 8};
+inline constexpr Layout oddly_padded{.name = "oddly_padded", .padding = 3};
+inline constexpr Layout channel_strided{.name = "channel_strided", .steps = {1, 1, 1, 2}};
+inline constexpr Layout reversed{.name = "reversed", .steps = {-1, -1, -1, -1}};
+inline constexpr Layout one_value{.name = "one_value", .steps = {0, 0, 0, 0}};
+
+inline constexpr std::array any_tensor_layouts{
+    token_major,
+    head_major,
+    padded,
+    oddly_padded,
+    channel_strided,
+    reversed,
+    Layout{.name = "sbhd", .order = {position_axis, batch_axis, head_axis, channel_axis}},
+    Layout{.name = "bhds", .order = {batch_axis, head_axis, channel_axis, position_axis}},
+    Layout{.name = "sliced", .steps = {2, 2, 2, 1}},
+    Layout{.name = "positions_reversed", .steps = {1, -1, 1, 1}}};
+
+inline constexpr std::array broadcast_layouts{
+    Layout{.name = "one_sequence", .steps = {0, 1, 1, 1}},
+    Layout{.name = "one_position", .steps = {1, 0, 1, 1}}, Layout{.name = "one_head", .steps = {1, 1, 0, 1}},
+    Layout{.name = "one_channel", .steps = {1, 1, 1, 0}}, one_value};
+
+inline std::map<Slot, Layout> everywhere(const Layout& layout) {
+  std::map<Slot, Layout> layouts;
+  for (const Operand& operand : operands) layouts[operand.slot] = layout;
+  return layouts;
+}
+
+// Each case with the two head dimensions that have tuned kernels.
+inline std::vector<Case> in_both_widths(const std::vector<Case>& cases) {
+  std::vector<Case> both;
+  for (Case problem : cases) {
+    for (const int hdim : {64, 128}) {
+      problem.hdim_q = problem.hdim_v = hdim;
+      both.push_back(problem);
+    }
+  }
+  return both;
+}
+
+}  // namespace ck::test
