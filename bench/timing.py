@@ -10,9 +10,8 @@ Work = Callable[[], object]
 # Runs the functions in order, each on a flushed cache, and returns their times in seconds.
 Clock = Callable[[Sequence[Work]], list[float]]
 
-# Each function takes each position once.
-ORDERS = ((0, 1, 1, 0), (1, 0, 0, 1))
-LEAST_ROUNDS = 2
+# Each function takes each position equally often, and the whole reads the same backwards.
+ORDERS = ((0, 1, 1, 0), (1, 0, 0, 1), (1, 0, 0, 1), (0, 1, 1, 0))
 FLUSH_BYTES = 128 << 20
 LONGEST_HOLD_CYCLES = 1 << 30
 
@@ -22,12 +21,10 @@ def compare(clock: Clock, works: Sequence[Work], seconds: float) -> list[float]:
     samples: list[list[float]] = [[], []]
     clock(works)  # warms up
     deadline = time.perf_counter() + seconds
-    rounds = 0
-    while rounds < LEAST_ROUNDS or time.perf_counter() < deadline:
+    while not samples[0] or time.perf_counter() < deadline:
         for order in ORDERS:
             for side, sample in zip(order, clock([works[side] for side in order]), strict=True):
                 samples[side].append(sample)
-        rounds += 1
     return [median(each) for each in samples]
 
 

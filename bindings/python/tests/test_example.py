@@ -17,7 +17,7 @@ def test_the_loss_falls_and_follows_pytorchs(device, tmp_path, capsys):
     ours, theirs = runs["ckplan"], runs["PyTorch"]
     fall = ours[0] - fmean(ours[-10:])
     assert fall > ours[0] / 3
-    assert ours == pytest.approx(theirs, abs=fall / 100)
+    assert ours == pytest.approx(theirs, abs=fall / 250)
     assert plot.read_bytes().startswith(b"\x89PNG")
     printed = capsys.readouterr().out.replace(",", " ").split()
     named = {(kernel["op"], kernel["backend"]) for kernel in ckplan.kernels() if kernel["name"] in printed}

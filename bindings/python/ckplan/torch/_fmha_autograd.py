@@ -3,7 +3,7 @@
 A compiler can trace only the custom ops, but each call of one costs tens of microseconds more.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 import torch
@@ -71,7 +71,7 @@ class Attention(torch.autograd.Function):
 
 
 # Function.apply only adds the handling of torch.func to this, and takes microseconds for it.
-apply_attention = super(torch.autograd.Function, Attention).apply  # type: ignore[misc]
+apply_attention: Callable[..., Sequence[Tensor]] = super(torch.autograd.Function, Attention).apply
 
 
 @torch.library.custom_op(
