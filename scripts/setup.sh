@@ -9,11 +9,6 @@ venv=$PWD/build/venv
 cuda_wheels=$PWD/build/cuda
 PATH=$venv/bin:$cuda_wheels/nvidia/cu13/bin:$PATH:/usr/local/cuda/bin
 
-# shellcheck source=/dev/null
-distribution=$(. /etc/os-release && echo "${VERSION_CODENAME:-}")
-llvm_version=22
-if [[ $distribution == noble ]]; then llvm_version=20; fi # the newest that Ubuntu 24.04 has
-
 say() { printf '\n==> %s\n' "$*"; }
 
 apt_get_as_root() {
@@ -54,7 +49,7 @@ download_backport() {
 }
 
 need_catch2() {
-  if [[ $distribution != bookworm ]]; then
+  if ! grep --quiet VERSION_CODENAME=bookworm /etc/os-release; then
     need_packages libcatch2-dev
   elif ! is_installed libcatch2-dev; then
     say "Installing with apt, from bookworm-backports: libcatch2-dev"
@@ -67,9 +62,15 @@ need_catch2() {
   fi
 }
 
+# The newest that apt knows, up to the 22 that the sources are checked with. Debian 12 has that in its security
+# suite and 19 without it, and Ubuntu 24.04 has 20.
+newest_llvm() { apt-cache pkgnames clang-tidy- | sed -nE 's/^clang-tidy-(1[89]|2[0-2])$/\1/p' | sort -n | tail -n 1; }
+
 # torch.compile builds extension modules, and so needs python3-dev.
 need_test_tools() {
-  need_packages abigail-tools ccache python3-dev shellcheck "clang-format-$llvm_version" "clang-tidy-$llvm_version"
+  need_packages abigail-tools ccache python3-dev shellcheck
+  [[ -n $(newest_llvm) ]] || update_package_lists
+  need_packages {clang-format,clang-tidy}-"$(newest_llvm)"
   need_catch2
 }
 

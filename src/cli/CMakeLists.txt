@@ -3,4 +3,6 @@ find_package(CLI11 2.1 REQUIRED)
 add_executable(ckplan_cli bench.cpp explain.cpp listings.cpp main.cpp operands.cpp report.cpp request.cpp)
 target_include_directories(ckplan_cli PRIVATE ..)
 target_link_libraries(ckplan_cli PRIVATE ckplan CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json)
+# Nothing here is hot, and these header-only libraries compile far faster so.
+target_compile_options(ckplan_cli PRIVATE -O1)
 set_target_properties(ckplan_cli PROPERTIES OUTPUT_NAME ckplan)
