@@ -15,12 +15,14 @@ class GpuDevice : public Device {
   // Whether a launch may begin while the one before it still runs. The kernel then does its own waiting.
   enum class Start : uint8_t { after_previous, early };
 
-  // Whether the module holds code for this device's architecture.
+  // Whether the module holds code for this device's architecture, and for which ones it does, in words.
   [[nodiscard]] virtual bool has_kernels() const = 0;
+  [[nodiscard]] virtual std::string_view compiled_for() const = 0;
 
   // Every kernel takes one struct, which `argument` points to.
   virtual void launch(const Launch& launch, const void* argument, void* stream, Start start) = 0;
 
+  // Only CUDA has tensor maps.
   virtual void encode(const tile::TensorMapLayout& layout, tile::TensorMap& map) = 0;
 };
 

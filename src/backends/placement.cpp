@@ -46,7 +46,12 @@ Placement gpu(std::string_view name, Backend backend, size_t index) {
     fail(CK_ERROR_NO_DEVICE, "device {} is not available: the last one is {}", quote(name),
          module.devices.back()->name());
   }
-  return on(*module.devices[index]);
+  GpuDevice& device = *module.devices[index];
+  if (!device.has_kernels()) {
+    fail(CK_ERROR_NO_DEVICE, "device {} is not available: it is {}, and the module was compiled for {}",
+         quote(name), device.target().architecture, device.compiled_for());
+  }
+  return on(device);
 }
 
 Placement best_present() {

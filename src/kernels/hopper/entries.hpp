@@ -3,12 +3,12 @@
 
 #include <vector>
 
-#include "backends/cuda/cuda_device.hpp"
+#include "backends/entry.hpp"
 
 namespace ck::hopper {
 
-void add_forward_entries(std::vector<cuda::Entry>& entries);
-void add_backward_entries(std::vector<cuda::Entry>& entries);
-void add_support_entries(std::vector<cuda::Entry>& entries);
+void add_forward_entries(std::vector<Entry>& entries);
+void add_backward_entries(std::vector<Entry>& entries);
+void add_support_entries(std::vector<Entry>& entries);
 
 }  // namespace ck::hopper

@@ -345,7 +345,7 @@ __global__ void __launch_bounds__(Backward<Element, Instance>::threads, 1)
 
 }  // namespace
 
-void add_backward_entries(std::vector<cuda::Entry>& entries) {
+void add_backward_entries(std::vector<Entry>& entries) {
   for_each_instance<backward_tilings.size()>(
       [&]<class Element, int Instance>(Element, DataType dtype, number<Instance>) {
         entries.push_back({kernel_name(backward_job, dtype, backward_tilings[Instance]),

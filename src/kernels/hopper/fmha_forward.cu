@@ -299,7 +299,7 @@ __global__ void __launch_bounds__(Forward<Element, Instance>::threads, 1)
 
 }  // namespace
 
-void add_forward_entries(std::vector<cuda::Entry>& entries) {
+void add_forward_entries(std::vector<Entry>& entries) {
   for_each_instance<forward_tilings.size()>(
       [&]<class Element, int Instance>(Element, DataType dtype, number<Instance>) {
         entries.push_back({kernel_name(forward_job, dtype, forward_tilings[Instance]),

@@ -59,7 +59,7 @@ __global__ void __launch_bounds__(streaming_block_size)
 
 }  // namespace
 
-void add_support_entries(std::vector<cuda::Entry>& entries) {
+void add_support_entries(std::vector<Entry>& entries) {
   entries.push_back({std::string(reset_tickets_kernel), reinterpret_cast<const void*>(reset_tickets)});
   entries.push_back({std::string(repack_kernel), reinterpret_cast<const void*>(repack)});
   for_each_instance<backward_tilings.size()>(

@@ -1,0 +1,66 @@
+#include "backends/cuda/runtime.hpp"
+
+#include <array>
+#include <cstring>
+
+#include "base/message.hpp"
+
+namespace ck::cuda {
+namespace {
+
+CUtensorMapDataType tensor_map_type(DataType dtype) {
+  if (dtype == DataType::fp32) return CU_TENSOR_MAP_DATA_TYPE_FLOAT32;
+  return dtype == DataType::fp16 ? CU_TENSOR_MAP_DATA_TYPE_FLOAT16 : CU_TENSOR_MAP_DATA_TYPE_BFLOAT16;
+}
+
+}  // namespace
+
+ContextScope Runtime::Context::enter() {
+  std::call_once(made_, [&] {
+    cuda::check(driver().retain_primary_context(&context_, device_), "creating the device's context");
+  });
+  return ContextScope(context_);
+}
+
+int Runtime::count_devices() {
+  int driver_version = 0;
+  check(cudaDriverGetVersion(&driver_version), "reading the driver's version");
+  if (driver_version == 0) fail(CK_ERROR_NO_DEVICE, "no NVIDIA driver is installed");
+  int count = 0;
+  check(cudaGetDeviceCount(&count), "counting devices");
+  return count;
+}
+
+std::string Runtime::architecture_of(const Properties& properties) {
+  return fmt::format("sm_{}{}", properties.major, properties.minor);
+}
+
+cudaError_t Runtime::launch(const Entry& entry, const Launch& launch, void** arguments, Stream stream,
+                            GpuDevice::Start start) {
+  cudaLaunchAttribute early{};
+  early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  early.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config{.gridDim = {launch.grid[0], launch.grid[1], launch.grid[2]},
+                                  .blockDim = {launch.block_size},
+                                  .dynamicSmemBytes = entry.shared_bytes,
+                                  .stream = stream,
+                                  .attrs = &early,
+                                  .numAttrs = start == GpuDevice::Start::early ? 1U : 0U};
+  return cudaLaunchKernelExC(&config, entry.function, arguments);
+}
+
+void Runtime::encode(const tile::TensorMapLayout& layout, tile::TensorMap& map) {
+  static_assert(sizeof(tile::TensorMap) == sizeof(CUtensorMap));
+  constexpr std::array<uint32_t, 4> every_element{1, 1, 1, 1};
+  CUtensorMap encoded;
+  cuda::check(
+      driver().encode_tensor_map(&encoded, tensor_map_type(layout.dtype), layout.shape.size(), layout.data,
+                                 layout.shape.data(), layout.stride_bytes.data(), layout.box.data(),
+                                 every_element.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
+                                 layout.is_swizzled ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_NONE,
+                                 CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
+      "describing a tensor to the copy engine");
+  std::memcpy(&map, &encoded, sizeof map);
+}
+
+}  // namespace ck::cuda

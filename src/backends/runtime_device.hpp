@@ -1,0 +1,130 @@
+// A GPU behind a vendor's runtime. `Runtime` is cuda::Runtime or hip::Runtime, which give the same names.
+#pragma once
+
+#include <mutex>
+#include <unordered_map>
+
+#include "backends/entry.hpp"
+#include "backends/gpu_device.hpp"
+#include "base/message.hpp"
+
+namespace ck {
+
+template <class Runtime>
+class RuntimeDevice final : public GpuDevice {
+ public:
+  // Every device that the runtime shows.
+  static std::vector<GpuDevice*> open_all(ModuleContents compiled) {
+    // Never destroyed, like the devices that refer to it.
+    static const auto& contents = *new ModuleContents(std::move(compiled));
+    std::vector<GpuDevice*> devices(Runtime::count_devices());
+    for (int index = 0; index < std::ssize(devices); ++index)
+      devices[index] = new RuntimeDevice(index, contents);
+    return devices;
+  }
+
+  [[nodiscard]] const std::string& name() const override { return name_; }
+  [[nodiscard]] std::string model() const override { return properties_.name; }
+  [[nodiscard]] size_t memory_bytes() const override { return properties_.totalGlobalMem; }
+  [[nodiscard]] Target target() const override {
+    return {Runtime::backend, architecture_, properties_.multiProcessorCount};
+  }
+  [[nodiscard]] bool has_kernels() const override { return !kernels_.empty(); }
+  [[nodiscard]] std::string_view compiled_for() const override { return compiled_for_; }
+
+  void* allocate(size_t bytes) override {
+    const auto scope = context_.enter();
+    void* data = nullptr;
+    Runtime::check(Runtime::allocate(&data, bytes), fmt::format("allocating {} bytes on {}", bytes, name_));
+    return data;
+  }
+
+  void free(void* data) override {
+    const auto scope = context_.enter();
+    Runtime::check(Runtime::free(data), "freeing memory");
+  }
+
+  void copy(void* to, const void* from, size_t bytes, void* stream) override {
+    const auto scope = context_.enter();
+    Runtime::check(Runtime::copy(to, from, bytes, Runtime::any_direction, typed(stream)), "copying");
+    synchronize(stream);
+  }
+
+  void synchronize(void* stream) override {
+    const auto scope = context_.enter();
+    Runtime::check(Runtime::synchronize(typed(stream)), "waiting for the stream");
+  }
+
+  void* borrow(size_t bytes, void* stream) override {
+    const auto scope = context_.enter();
+    auto capture = Runtime::not_capturing;
+    Runtime::check(Runtime::get_capture(typed(stream), &capture), "asking about graph capture");
+    if (capture != Runtime::not_capturing) {
+      reject("the stream is capturing a graph, so the plan needs a workspace of {} bytes from the caller",
+             bytes);
+    }
+    void* data = nullptr;
+    Runtime::check(Runtime::allocate_in_order(&data, bytes, typed(stream)), "allocating the workspace");
+    return data;
+  }
+
+  void give_back(void* data, void* stream) noexcept override try {
+    const auto scope = context_.enter();
+    Runtime::check(Runtime::free_in_order(data, typed(stream)), "freeing the workspace");
+  } catch (const std::exception&) {
+    return;  // It can fail only in a broken context, which the next call reports.
+  }
+
+  void launch(const Launch& launch, const void* argument, void* stream, Start start) override {
+    const auto scope = context_.enter();
+    const Entry& entry = prepared_entry(launch.kernel);
+    void* arguments[]{const_cast<void*>(argument)};
+    Runtime::check(Runtime::launch(entry, launch, arguments, typed(stream), start), launch.kernel);
+  }
+
+  void encode(const tile::TensorMapLayout& layout, tile::TensorMap& map) override {
+    const auto scope = context_.enter();
+    Runtime::encode(layout, map);
+  }
+
+ private:
+  struct KernelState {
+    const Entry* entry = nullptr;
+    std::once_flag prepared;
+  };
+
+  RuntimeDevice(int index, const ModuleContents& contents)
+      : name_(fmt::format("{}:{}", name_of(Runtime::backend), index)),
+        compiled_for_(contents.architectures),
+        context_(index) {
+    Runtime::check(Runtime::get_properties(&properties_, index), "reading the device's properties");
+    architecture_ = Runtime::architecture_of(properties_);
+    for (const EntryGroup& group : contents.groups) {
+      if (!group.serves(architecture_)) continue;
+      for (const Entry& entry : group.entries) kernels_[entry.name].entry = &entry;
+    }
+  }
+
+  static auto typed(void* stream) { return static_cast<typename Runtime::Stream>(stream); }
+
+  const Entry& prepared_entry(std::string_view kernel) {
+    const auto found = kernels_.find(kernel);
+    if (found == kernels_.end()) fail(CK_ERROR_INTERNAL, "the module has no kernel {} for {}", kernel, name_);
+    const Entry& entry = *found->second.entry;
+    std::call_once(found->second.prepared, [&] {
+      Runtime::check(Runtime::set_attribute(entry.function, Runtime::max_shared_bytes,
+                                            static_cast<int>(entry.shared_bytes)),
+                     fmt::format("reserving {} bytes of shared memory for {}", entry.shared_bytes, kernel));
+    });
+    return entry;
+  }
+
+  std::string name_;
+  std::string_view compiled_for_;
+  std::string architecture_;
+  typename Runtime::Properties properties_{};
+  typename Runtime::Context context_;
+  std::unordered_map<std::string_view, KernelState> kernels_;
+};
+
+}  // namespace ck
