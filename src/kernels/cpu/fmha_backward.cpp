@@ -1,8 +1,8 @@
 // A task owns a block of keys and their gradients, and takes the queries past them strip by strip.
 //
 // Every block adds to the gradient of Q. A strip gets its terms in the order of the blocks, so the bits never
-// depend on timing. Strips go from last to first: under a causal mask all blocks then start on the same one,
-// and each follows the block before it one strip behind.
+// depend on timing. Strips go from last to first, since under a causal mask all blocks then start on the same
+// one, and none waits long for the block before it.
 #include <algorithm>
 #include <atomic>
 #include <thread>
@@ -116,7 +116,8 @@ class GradientWorker {
     const TokenRows unfinished = has_dq ? seeing(strip, {block.end, job_.shape.seqlen_k}) : strip;
     add_rows(job_.dq_acc, begun, rows_of(dq_, strip, begun));
     store_rows(rows_of(dq_, strip, unfinished), unfinished, DataType::fp32, job_.dq_acc);
-    store_rows(dq_, unfinished.size() == 0 ? strip : strip.before(unfinished), job_.dtype, job_.dq);
+    const TokenRows finished = unfinished.size() == 0 ? strip : strip.before(unfinished);
+    store_rows(dq_, finished, job_.dtype, job_.dq);
   }
 
   const Job& job_;

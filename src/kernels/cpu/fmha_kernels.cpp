@@ -1,6 +1,7 @@
 #include "kernels/cpu/fmha_kernels.hpp"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 
 #include "base/message.hpp"
@@ -33,7 +34,7 @@ Stage main_stage(const fmha::Problem& problem, int threads) {
   return gradient_stage(problem, threads);
 }
 
-// Every op is one stage, but fmha_bwd, which first finds D and keeps it and DQ_ACC in the workspace.
+// Each op is one stage. Only fmha_bwd has another before it, and keeps D and DQ_ACC in the workspace.
 class FmhaSchedule final : public Schedule {
  public:
   FmhaSchedule(const fmha::Problem& problem, int threads)

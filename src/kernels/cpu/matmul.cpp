@@ -5,17 +5,12 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/matmul.cpp"
 #include <hwy/foreach_target.h>  // NOLINT(misc-header-include-cycle): it compiles this file once per target
-#include <hwy/highway.h>
+
+#include "kernels/cpu/vector.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace ck::cpu::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
-using Floats = hn::ScalableTag<float>;
-using Vector = hn::Vec<Floats>;
-constexpr Floats floats;
-constexpr int lanes = hn::MaxLanes(floats);
 
 // A block's sums, one row of b and one element of a must all stay in registers.
 constexpr int vectors_for(int rows) {

@@ -6,19 +6,15 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/row_io.cpp"
 #include <hwy/foreach_target.h>  // NOLINT(misc-header-include-cycle): it compiles this file once per target
-#include <hwy/highway.h>
+
+#include "kernels/cpu/vector.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace ck::cpu::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-using Floats = hn::ScalableTag<float>;
-using Vector = hn::Vec<Floats>;
-constexpr Floats floats;
 constexpr hn::Rebind<int32_t, Floats> words;
 constexpr hn::Rebind<uint16_t, Floats> halves;
-constexpr int lanes = hn::MaxLanes(floats);
 
 // A format reads and writes one vector of adjacent elements.
 struct Fp32 {

@@ -1,22 +1,14 @@
 #include "kernels/cpu/softmax.hpp"
 
-#include <cmath>
-#include <cstdint>
-
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/softmax.cpp"
 #include <hwy/foreach_target.h>  // NOLINT(misc-header-include-cycle): it compiles this file once per target
-#include <hwy/highway.h>
+
+#include "kernels/cpu/vector.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace ck::cpu::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
-using Floats = hn::ScalableTag<float>;
-using Vector = hn::Vec<Floats>;
-constexpr Floats floats;
-constexpr int lanes = hn::MaxLanes(floats);
 
 // Lighter weights become 0. No fp32 sum would notice them, and their products would be denormal and slow.
 constexpr float lowest_exponent = -80;
@@ -31,6 +23,7 @@ HWY_INLINE Vector power_of_two(Vector x) {
       hn::BitCast(floats, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Floats>(), rounded)));
 
   // The least relative error on [-1/2, 1/2] among the polynomials that are exact at 0.
+  // NOLINTNEXTLINE(modernize-use-std-numbers): the linear term is near ln 2, but is fitted like the others
   constexpr float coefficients[] = {0.0013264727F, 0.009671513F, 0.055507336F, 0.24022242F, 0.693147F, 1.0F};
   Vector power = hn::Set(floats, coefficients[0]);
   HWY_UNROLL(8)

@@ -1,5 +1,7 @@
 #include "kernels/cpu/task_grid.hpp"
 
+#include <omp.h>
+
 #include "base/integer.hpp"
 
 namespace ck::cpu {
@@ -46,6 +48,14 @@ TaskGrid::TaskGrid(const Workload& workload, int threads)
 Launch TaskGrid::launch(std::string_view kernel) const {
   return {kernel,
           {static_cast<uint32_t>(blocks_), static_cast<uint32_t>(heads_), static_cast<uint32_t>(batch_)}};
+}
+
+void TaskGrid::on_each_worker(const std::function<void(int)>& work) const {
+  if (workers_ == 1) work(0);
+  if (workers_ <= 1) return;
+  // The whole team, even for fewer workers: libgomp ends the threads that a smaller team leaves out.
+#pragma omp parallel num_threads(std::min(threads_, omp_get_max_threads()))
+  if (omp_get_thread_num() < workers_) work(omp_get_thread_num());
 }
 
 // Heads go in waves of one per worker. So tasks that run together seldom share a head and wait for each

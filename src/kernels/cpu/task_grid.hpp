@@ -1,10 +1,9 @@
 #pragma once
 
-#include <omp.h>
-
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <string_view>
 
 #include "dispatch/launch.hpp"
@@ -52,18 +51,13 @@ class TaskGrid {
         for (int64_t ticket = first; ticket < end; ++ticket) worker(task_of(ticket));
       }
     };
-    if (workers_ == 1) {
-      work(0);
-    } else if (workers_ > 1) {
-      // The whole team, even for fewer workers: libgomp ends the threads that a smaller team leaves out.
-#pragma omp parallel num_threads(std::min(threads_, omp_get_max_threads()))
-      if (omp_get_thread_num() < workers_) work(omp_get_thread_num());
-    }
+    on_each_worker(std::cref(work));
   }
 
  private:
   [[nodiscard]] int64_t all_heads() const { return int64_t{batch_} * heads_; }
   [[nodiscard]] Task task_of(int64_t ticket) const;
+  void on_each_worker(const std::function<void(int)>& work) const;
 
   int batch_;
   int heads_;
