@@ -13,7 +13,7 @@ namespace ck {
 namespace {
 
 constexpr Placement target(std::string_view name, Backend backend, int compute_units) {
-  return {name, {backend, name.substr(name.find(':') + 1), compute_units}};
+  return {name, {backend, name.substr(name.find(':') + 1), compute_units, true}};
 }
 
 // A target has the compute units of the best-known card of its architecture.

@@ -17,6 +17,7 @@ struct Target {
   Backend backend = Backend::cpu;
   std::string_view architecture;  // "cpu", "sm_90", "gfx942"
   int compute_units = 1;          // threads, on the CPU
+  bool only_plans = false;        // whether it is a named architecture, with no device behind it
 };
 
 }  // namespace ck

@@ -12,10 +12,9 @@ inline constexpr int fragment_size = 16;
 // An operand's place in left * transpose(right). The two may order their registers differently.
 enum class Side : uint8_t { left, right };
 
-// What a thread moves in one access to global memory: eight elements of 16 bits.
+// What a thread moves in one access to global memory.
 struct alignas(16) Chunk {
-  static constexpr int size = 8;
-  std::array<uint32_t, 4> pairs;
+  std::array<uint32_t, 4> words;
 };
 
 }  // namespace ck::tile

@@ -1,131 +1,169 @@
-// The geometry of attention on AMD, so that plans for AMD targets can be made and inspected.
-// The library has no HIP module, so no device can be asked to run these.
+// What the portable attention kernels take, and what they cost.
 #include "kernels/portable/fmha_kernels.hpp"
 
-#include "base/integer.hpp"
+#include <algorithm>
+#include <cmath>
+
 #include "base/message.hpp"
-#include "base/workspace.hpp"
-#include "kernels/portable/grid.hpp"
-#include "ops/fmha/problem.hpp"
+#include "kernels/portable/fmha_instances.hpp"
+#include "kernels/portable/fmha_schedule.hpp"
+#include "kernels/portable/shared_limits.hpp"
 
 namespace ck::portable {
 namespace {
 
 using fmha::Pass;
 
-constexpr int queries_per_block = 128;
-constexpr int keys_per_forward_step = 64;
-constexpr int queries_per_backward_step = 32;
-constexpr int lanes_per_wave = 64;
+// A kernel that is tuned for one architecture comes first wherever it accepts.
+constexpr int priority = -1;
 
-constexpr bool tiles_keys(Pass pass) { return pass == Pass::backward || pass == Pass::dqdkdv; }
+// Roughly what a compute unit of a recent card manages.
+constexpr double flops_per_us = 3e6;
+constexpr double bytes_per_us = 3e4;
 
-// A backward block owns keys and loops over the query heads of their group. The others own queries.
-std::optional<std::array<uint32_t, 3>> grid_of(Pass pass, const fmha::Problem& problem) {
-  const fmha::Shape& shape = problem.shape;
-  if (tiles_keys(pass)) {
-    return fold_grid({ceil_div(shape.seqlen_k, problem.spec.block_n0), shape.heads_k, shape.batch},
-                     problem.spec.block_size);
-  }
-  return fold_grid({ceil_div(shape.seqlen_q, queries_per_block), shape.heads_q, shape.batch},
-                   problem.spec.block_size);
+constexpr bool keeps_to_spec(const Tiling& tiling) {
+  const fmha::Spec spec = fmha::make_spec({.signature = {.hdim_q = tiling.dims.q, .hdim_v = tiling.dims.v}});
+  return tiling.keys == spec.block_n0 && tiling.waves * amd.lanes == spec.block_size;
+}
+static_assert(std::ranges::all_of(amd.backward, keeps_to_spec));
+
+Stage row_stage(const Family& family, Pass pass, DataType dtype) {
+  return {pass, family.kernel_name(pass, dtype), row_stage_queries, row_stage_threads};
 }
 
-// fmha_bwd is its three stages, and reports the middle one first.
-std::vector<Pass> stages_of(Pass pass) {
-  if (pass == Pass::backward) return {Pass::dqdkdv, Pass::ograd_dot_o, Pass::convert_dq};
-  return {pass};
-}
-
-std::string kernel_name(Pass pass, const fmha::Signature& signature) {
-  return fmt::format("portable_{}_{}_d{}", name_of(pass), name_of(signature.dtype), signature.hdim_q);
-}
-
-KernelKey kernel_key(Pass pass, const fmha::Spec& spec) {
-  const fmha::Signature& signature = spec.signature;
-  const int waves = spec.block_size / lanes_per_wave;
-  KernelKey key{
-      .signature = {.op = std::string(name_of(pass)),
-                    .types = std::string(name_of(signature.dtype)),
-                    .layouts = fmt::format("d{}v{}", signature.hdim_q, signature.hdim_v),
-                    .epilogue = "general"},
-      .algorithm = {.tile_shape = {queries_per_block, 1, signature.hdim_q}, .wave_shape = {waves, 1, 1}},
-      .architecture = "gfx9"};
-  if (pass == Pass::forward) key.algorithm.tile_shape.n = keys_per_forward_step;
-  if (tiles_keys(pass)) {
-    key.algorithm.tile_shape = {queries_per_backward_step, spec.block_n0, signature.hdim_q};
-    key.algorithm.wave_shape = {1, waves, 1};
-  }
-  if (computes_scores(pass)) key.algorithm.warp_tile_shape = {16, 16, 16};
-  return key;
-}
-
-class PlanOnlySchedule final : public Schedule {
+// What all five ops have in common. As it stands, it is one of the stages that only go over rows.
+class FmhaKernel : public Kernel {
  public:
-  void run(const Bindings& /*bindings*/, Device& /*device*/, void* /*stream*/) const override {
-    fail(CK_ERROR_UNSUPPORTED, "{} only plans: it has no compiled code", launches.front().kernel);
-  }
-};
-
-class FmhaKernel final : public Kernel {
- public:
-  FmhaKernel(Pass pass, const fmha::Spec& spec)
-      : Kernel(kernel_name(pass, spec.signature), Backend::hip, kernel_key(pass, spec)),
-        signature_(spec.signature) {
-    for (const Pass stage : stages_of(pass)) stages_.push_back({stage, kernel_name(stage, signature_)});
+  FmhaKernel(const Family& family, Pass pass, DataType dtype)
+      : FmhaKernel(family, pass, dtype, family.kernel_name(pass, dtype), "any",
+                   {.tile_shape = {row_stage_queries, 1, 1},
+                    .wave_shape = {row_stage_threads / family.lanes, 1, 1}}) {
+    stages_ = {row_stage(family, pass, dtype)};
   }
 
-  [[nodiscard]] Refusal refusal(const Problem& any, const Target& /*target*/) const override {
+  [[nodiscard]] Refusal refusal(const Problem& any, const Target& target) const override {
     const fmha::Problem& problem = fmha::problem_of(any);
+    if (shared_bytes_per_block(target) == 0) return "the CUDA kernels need sm_80 or later";
     if (problem.dtype() == DataType::fp32) return "GPU attention takes dtype fp16 or bf16, not fp32";
-    if (problem.dtype() != signature_.dtype || problem.spec.signature.hdim_q != signature_.hdim_q) {
-      return "it is for another dtype or head dimension";
+    // An AMD target shows the slots and the geometry that every feature has, or will have.
+    if (target.backend != Backend::hip || !target.only_plans) {
+      if (const Refusal missing = missing_feature(problem)) return missing;
     }
     for (const Stage& stage : stages_) {
-      if (!grid_of(stage.pass, problem)) return "batch, heads and length need more blocks than a grid holds";
+      if (!stage.launch(problem.shape)) return "batch, heads and length need more blocks than a grid holds";
+    }
+    if (problem.dtype() != dtype_) return "it is for another dtype or head dimension";
+    return std::nullopt;
+  }
+
+  [[nodiscard]] double cost(const Problem& any, const Target& target) const override {
+    const fmha::Shape& shape = fmha::problem_of(any).shape;
+    const double rows = static_cast<double>(shape.batch) * shape.heads_q * shape.seqlen_q;
+    return rows * 3 * (shape.hdim_q + shape.hdim_v) / (bytes_per_us * target.compute_units);
+  }
+
+  [[nodiscard]] std::unique_ptr<Schedule> schedule(const Problem& any,
+                                                   const Target& /*target*/) const override {
+    return schedule_stages(stages_, fmha::problem_of(any));
+  }
+
+ protected:
+  FmhaKernel(const Family& family, Pass pass, DataType dtype, std::string name, std::string layouts,
+             const KernelKey::Algorithm& algorithm)
+      : Kernel(std::move(name), family.backend,
+               {.signature = {std::string(name_of(pass)), std::string(name_of(dtype)), std::move(layouts),
+                              "general"},
+                .algorithm = algorithm,
+                .architecture = std::string(family.architecture)}),
+        dtype_(dtype) {}
+
+  std::vector<Stage> stages_;  // the main one first
+
+ private:
+  static Refusal missing_feature(const fmha::Problem& problem) {
+    if (const auto feature = problem.first_extra_feature()) {
+      return fmt::format("{} is not supported by the portable GPU kernels", *feature);
+    }
+    const bool sums_dq = problem.pass == Pass::backward || problem.pass == Pass::dqdkdv;
+    if (sums_dq && problem.spec.algorithm.is_deterministic) {
+      return "is_deterministic is not supported by the portable GPU kernels, which sum DQ in any order";
     }
     return std::nullopt;
   }
 
-  // Exactly one instance takes any problem, so there is nothing to compare.
-  [[nodiscard]] double cost(const Problem& /*problem*/, const Target& /*target*/) const override { return 0; }
+  DataType dtype_;
+};
 
-  [[nodiscard]] std::unique_ptr<Schedule> schedule(const Problem& any,
-                                                   const Target& /*target*/) const override {
+// An op that computes scores, in one tiling.
+class TiledKernel final : public FmhaKernel {
+ public:
+  TiledKernel(const Family& family, Pass pass, DataType dtype, const Tiling& tiling)
+      : FmhaKernel(family, pass, dtype, family.kernel_name(pass, dtype, tiling),
+                   fmt::format("d{}v{}", tiling.dims.q, tiling.dims.v), algorithm_of(pass, tiling)),
+        tiling_(tiling),
+        is_forward_(pass == Pass::forward) {
+    const Pass main = is_forward_ ? Pass::forward : Pass::dqdkdv;
+    stages_ = {{main, family.kernel_name(main, dtype, tiling), is_forward_ ? tiling.queries : tiling.keys,
+                tiling.waves * family.lanes}};
+    if (pass != Pass::backward) return;
+    for (const Pass stage : {Pass::ograd_dot_o, Pass::convert_dq})
+      stages_.push_back(row_stage(family, stage, dtype));
+  }
+
+  [[nodiscard]] Refusal refusal(const Problem& any, const Target& target) const override {
+    if (const Refusal common = FmhaKernel::refusal(any, target)) return common;
+    if (fmha::problem_of(any).spec.signature.hdim_q != tiling_.dims.q)
+      return "it is for another dtype or head dimension";
+    const int bytes = is_forward_ ? ForwardLayout(tiling_).bytes() : BackwardLayout(tiling_).bytes();
+    if (bytes > shared_bytes_per_block(target)) {
+      return fmt::format("it needs {} bytes of shared memory, more than {} has", bytes, target.architecture);
+    }
+    return std::nullopt;
+  }
+
+  // Each step multiplies, and moves its streamed rows: two of 16 bits, and backward one of fp32 too.
+  [[nodiscard]] double cost(const Problem& any, const Target& target) const override {
     const fmha::Problem& problem = fmha::problem_of(any);
-    auto schedule = std::make_unique<PlanOnlySchedule>();
-    for (const Stage& stage : stages_) {
-      schedule->launches.push_back({stage.kernel, grid_of(stage.pass, problem).value_or(Launch{}.grid),
-                                    static_cast<uint32_t>(problem.spec.block_size)});
-    }
-    if (problem.pass == Pass::backward) {
-      WorkspaceLayout layout;
-      layout.reserve<float>(problem.tensors[CK_FMHA_Q].desc.element_count());    // DQ_ACC
-      layout.reserve<float>(problem.tensors[CK_FMHA_LSE].desc.element_count());  // D
-      schedule->workspace_bytes = layout.bytes();
-    }
-    return schedule;
+    const fmha::Shape& shape = problem.shape;
+    const Stage& main = stages_.front();
+    const auto [tiles, heads, batch] = main.blocks(shape);
+    const double rounds = std::ceil(static_cast<double>(tiles * heads * batch) / target.compute_units);
+    const int streamed = is_forward_ ? tiling_.keys : tiling_.queries;
+    const double seen = problem.visibility(problem.window).visible_pairs() /
+                        std::max(is_forward_ ? shape.seqlen_q : shape.seqlen_k, 1);
+    const double steps = std::ceil(seen / streamed) * (is_forward_ ? 1 : shape.group_size());
+    const double channels = streamed * (tiling_.dims.q + tiling_.dims.v);
+    const double flops = (is_forward_ ? 2 : 5) * channels * main.tile_length;
+    const double bytes = (is_forward_ ? 2 : 4) * channels;
+    return rounds * steps * ((flops / flops_per_us) + (bytes / bytes_per_us));
   }
 
  private:
-  struct Stage {
-    Pass pass;
-    std::string kernel;
-  };
+  static KernelKey::Algorithm algorithm_of(Pass pass, const Tiling& tiling) {
+    return {.tile_shape = {tiling.queries, tiling.keys, tiling.dims.q},
+            .wave_shape = pass == Pass::forward
+                              ? Extent3{tiling.waves, 1, 1}
+                              : Extent3{1, tiling.waves / tiling.channel_splits, tiling.channel_splits},
+            .warp_tile_shape = {16, 16, 16},
+            .stages = stages};
+  }
 
-  fmha::Signature signature_;
-  std::vector<Stage> stages_;
+  Tiling tiling_;
+  bool is_forward_;
 };
 
 }  // namespace
 
 void register_fmha_kernels(Registry& registry) {
-  for (const Pass pass : {Pass::forward, Pass::backward, Pass::ograd_dot_o, Pass::dqdkdv, Pass::convert_dq}) {
+  for (const Family& family : {amd, nvidia}) {
     for (const DataType dtype : {DataType::fp16, DataType::bf16}) {
-      for (const auto [hdim_q, hdim_v] : fmha::instance_head_dims) {
-        const fmha::Spec spec =
-            fmha::make_spec({.signature = {.dtype = dtype, .hdim_q = hdim_q, .hdim_v = hdim_v}});
-        registry.register_kernel(std::make_shared<FmhaKernel>(pass, spec));
+      for (const Pass pass : {Pass::forward, Pass::backward, Pass::dqdkdv}) {
+        for (const Tiling& tiling : pass == Pass::forward ? family.forward : family.backward) {
+          registry.register_kernel(std::make_shared<TiledKernel>(family, pass, dtype, tiling), priority);
+        }
+      }
+      for (const Pass pass : {Pass::ograd_dot_o, Pass::convert_dq}) {
+        registry.register_kernel(std::make_shared<FmhaKernel>(family, pass, dtype), priority);
       }
     }
   }

@@ -33,13 +33,14 @@ CK_DEVICE void multiply_fragments(Sums& sums, const Operand& left, const Operand
   mfma<Element>(sums, right, left);
 }
 
-// What to XOR into the byte offsets of a row in shared memory, where rows are an odd multiple of `Span`
-// bytes, or any multiple of 128. It spreads 16 rows over all banks, and keeps rows r and r + 4 in
-// different groups of 32 bytes.
+// What to XOR into the byte offsets of a row in shared memory, where `Span` is the greatest common divisor
+// of a row's bytes and 128. It spreads 16 rows over all banks, and keeps rows r and r + 4 in different
+// groups of 32 bytes.
 template <int Span>
 CK_DEVICE int swizzle(int row) {
-  static_assert(Span == 64 || Span == 128);
-  return 8 * (Span == 128 ? row % 16 : ((row & 2) / 2) + ((row & 8) / 4) + (row & 4));
+  if constexpr (Span == 128) return 8 * (row % 16);
+  const int lowest_bit = row / (128 / Span) % 2;
+  return 8 * (lowest_bit + ((row & 8) / 4) + (row & 4));
 }
 
 // In what follows, `locate(row, column)` is the address of an element in shared memory.
@@ -71,8 +72,8 @@ CK_DEVICE Chunk load_chunk(uint32_t address) {
 }
 
 CK_DEVICE void store_chunk(uint32_t address, const Chunk& chunk) {
-  store_shared(address, Operand{chunk.pairs[0], chunk.pairs[1]});
-  store_shared(address ^ 8, Operand{chunk.pairs[2], chunk.pairs[3]});
+  store_shared(address, Operand{chunk.words[0], chunk.words[1]});
+  store_shared(address ^ 8, Operand{chunk.words[2], chunk.words[3]});
 }
 
 // A chunk on its way from global to shared memory, here through registers. The thread calls start, later

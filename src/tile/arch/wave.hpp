@@ -12,3 +12,10 @@
 #include "tile/arch/emulator.hpp"
 #include "tile/arch/mfma_fragments.hpp"
 #endif
+
+// Keeps the loop that follows from being unrolled.
+#if defined(__HIP__) || defined(__CUDACC__)
+#define CK_ROLLED _Pragma("unroll 1")
+#else
+#define CK_ROLLED
+#endif

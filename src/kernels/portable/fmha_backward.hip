@@ -1,0 +1,219 @@
+// The middle stage of attention backward. A block owns a tile of keys, and streams the queries that see
+// them, for each head of their group. Scores are computed transposed, with a row for each key, so that P
+// and dS are left operands of dV and dK as they stand.
+#include "kernels/portable/entries.hpp"
+#include "kernels/portable/fmha_scores.hpp"
+#include "tile/wave/tile_copy.hpp"
+
+namespace ck::portable {
+namespace {
+
+// How many waves lie along the channels of dQ, so that each one's share is as square as it can be.
+constexpr int dq_channel_groups(const Tiling& tiling) {
+  int best = 0;
+  int shortest = std::numeric_limits<int>::max();
+  for (int groups = 1; groups <= tiling.waves; groups *= 2) {
+    const int channels = tiling.dims.q / groups;
+    const int queries = tiling.queries * groups / tiling.waves;
+    if (channels % tile::fragment_size != 0 || queries % tile::fragment_size != 0) continue;
+    if (channels + queries <= shortest) best = groups;
+    shortest = std::min(shortest, channels + queries);
+  }
+  return best;
+}
+
+template <class Element, int Instance>
+struct Backward {
+  static constexpr Tiling tiling = family.backward[Instance];
+  static constexpr BackwardLayout layout{tiling};
+  static constexpr int threads = tiling.waves * tile::warp_size;
+  static constexpr int queries = tiling.queries;
+  static constexpr int keys = tiling.keys;
+
+  // A wave's share of each product.
+  static constexpr int rows = keys * tiling.channel_splits / tiling.waves;
+  static constexpr int score_queries = queries / tiling.query_splits;
+  static constexpr int dk_channels = tiling.dims.q / tiling.channel_splits;
+  static constexpr int dv_channels = tiling.dims.v / tiling.channel_splits;
+  static constexpr int dq_groups = dq_channel_groups(tiling);
+  static constexpr int dq_channels = tiling.dims.q / dq_groups;
+  static constexpr int dq_queries = queries * dq_groups / tiling.waves;
+
+  using KeyTile = wave::SharedTile<Element, keys, tiling.dims.q>;
+  using ValueTile = wave::SharedTile<Element, keys, tiling.dims.v>;
+  using QueryTile = wave::SharedTile<Element, queries, tiling.dims.q>;
+  using OutputTile = wave::SharedTile<Element, queries, tiling.dims.v>;
+  using ScoreTile = wave::SharedTile<Element, keys, queries>;
+
+  // A tile of queries of one head, and the half of the double buffer that it goes through.
+  struct Step {
+    int head;
+    int tile;
+    int stage;
+
+    [[nodiscard]] CK_DEVICE Step next(fmha::Range tiles) const {
+      return tile + 1 < tiles.end ? Step{head, tile + 1, stage ^ 1} : Step{head + 1, tiles.begin, stage ^ 1};
+    }
+    [[nodiscard]] CK_DEVICE int first_query() const { return tile * queries; }
+    [[nodiscard]] CK_DEVICE QueryTile q() const { return QueryTile(layout.q).stage(stage); }
+    [[nodiscard]] CK_DEVICE OutputTile d_o() const { return OutputTile(layout.d_o).stage(stage); }
+    [[nodiscard]] CK_DEVICE uint32_t statistics(int query) const {
+      return tile::shared_base() + layout.statistics +
+             (((stage * queries) + query) * sizeof(QueryStatistics));
+    }
+  };
+
+  // Loads what a step needs: Q, dO and the statistics of their rows.
+  class QueryStream {
+   public:
+    CK_DEVICE void start(const Block& block, const Step& step) {
+      const fmha::Arguments& args = block.args;
+      const int first = step.first_query();
+      q_.start(step.q(), block.queries_of(args.q, step.head, args.shape.hdim_q).rows_from(first));
+      d_o_.start(step.d_o(), block.queries_of(args.d_o, step.head, args.shape.hdim_v).rows_from(first));
+      const int query = first + own_query();
+      lse_ = block.has_query(query) ? block.statistic(args.lse, step.head, query) : 0;
+      row_dot_ = block.has_query(query) ? block.statistic(args.d, step.head, query) : 0;
+    }
+
+    CK_DEVICE void finish(const Step& step) const {
+      q_.finish(step.q());
+      d_o_.finish(step.d_o());
+      tile::store_shared(step.statistics(own_query()),
+                         QueryStatistics{fmha::reference_from_lse(lse_), row_dot_});
+    }
+
+   private:
+    static_assert(queries <= threads);
+    CK_DEVICE static int own_query() { return tile::thread_index() % queries; }
+
+    wave::TileLoad<threads, QueryTile> q_;
+    wave::TileLoad<threads, OutputTile> d_o_;
+    float lse_ = 0;
+    float row_dot_ = 0;
+  };
+
+  using WaveScores = Scores<RowsAre::keys, rows, score_queries>;
+
+  // Turns the products k . q into P, and dP into dS.
+  CK_DEVICE static void differentiate(WaveScores::Values& p, WaveScores::Values& ds, const WaveScores& scores,
+                                      const Step& step, int own_query) {
+    float factor = scores.scale();
+    if (!scores.are_plain(step.first_query() + own_query)) {
+      scores.apply(p, step.first_query() + own_query);
+      factor = 1;
+    }
+    const auto update = [&](int /*slot*/, int query, float& probability, float& gradient) {
+      const auto [reference, row_dot] =
+          tile::load_shared<QueryStatistics>(step.statistics(own_query + query));
+      probability = tile::fast_exp2(fmaf(probability, factor, -reference));
+      gradient = fmha::score_gradient(probability, gradient, row_dot);
+    };
+    p.for_each(update, ds);
+  }
+
+  CK_DEVICE static void run(const fmha::Arguments& args) {
+    const fmha::Shape& shape = args.shape;
+    const Block block(args, shape.seqlen_k, keys, shape.heads_k);
+    const fmha::Range tiles =
+        tiles_holding(block.visibility().queries_seeing({block.first, block.first + keys}), queries);
+    const int first_head = block.head * shape.group_size();
+    const int end_head = tiles.empty() ? first_head : first_head + shape.group_size();
+
+    const auto wave_index = static_cast<unsigned>(tile::warp_index());
+    const int own_row = wave_index / tiling.channel_splits * rows;
+    const int own_query = wave_index % tiling.query_splits * score_queries;
+    const int split = wave_index % tiling.channel_splits;
+    const int dq_channel = wave_index % dq_groups * dq_channels;
+    const int dq_query = wave_index / dq_groups % (queries / dq_queries) * dq_queries;
+    const auto own_rows = [&](const auto& whole) { return whole.template rows_from<rows>(own_row); };
+    const auto dk_share = [&](const auto& whole) {
+      return whole.template columns_from<dk_channels>(split * dk_channels);
+    };
+    const auto dv_share = [&](const auto& whole) {
+      return whole.template columns_from<dv_channels>(split * dv_channels);
+    };
+
+    const KeyTile k_tile(layout.k);
+    const ValueTile v_tile(layout.v);
+    wave::load_tile<threads>(k_tile, block.keys_of(args.k, block.head, shape.hdim_q).rows_from(block.first));
+    wave::load_tile<threads>(v_tile, block.keys_of(args.v, block.head, shape.hdim_v).rows_from(block.first));
+    constexpr bool in_registers = tiling.holds_in_registers;
+    if (in_registers) wave::await_loads();
+    const auto k = wave::hold<in_registers>(own_rows(k_tile));
+    const auto v = wave::hold<in_registers>(own_rows(v_tile));
+    const auto k_transposed =
+        wave::hold<in_registers>(k_tile.template columns_from<dq_channels>(dq_channel).transposed());
+    if (in_registers) tile::sync_block();
+
+    Step step{first_head, tiles.begin, 0};
+    QueryStream stream;
+    stream.start(block, step);
+    stream.finish(step);
+    wave::await_loads();
+
+    const WaveScores scores(block, block.first + own_row);
+    const ScoreTile ds_tile(layout.ds);
+    wave::Accumulator<rows, dk_channels> dk;
+    wave::Accumulator<rows, dv_channels> dv;
+    while (step.head < end_head) {
+      const Step next = step.next(tiles);
+      if (next.head < end_head) stream.start(block, next);
+
+      auto p = wave::product(k, step.q().template rows_from<score_queries>(own_query));
+      auto ds = wave::product(v, step.d_o().template rows_from<score_queries>(own_query));
+      differentiate(p, ds, scores, step, own_query);
+      const auto ds_rounded = ds.template rounded<Element>();
+      own_rows(ds_tile).template columns_from<score_queries>(own_query).store(ds_rounded);
+      if constexpr (tiling.query_splits == 1) {
+        wave::multiply(dv, p.template rounded<Element>(), dv_share(step.d_o()).transposed());
+        wave::multiply(dk, ds_rounded, dk_share(step.q()).transposed());
+        tile::sync_block();
+      } else {
+        const auto p_rows = own_rows(ScoreTile(layout.p));
+        p_rows.template columns_from<score_queries>(own_query).store(p.template rounded<Element>());
+        tile::sync_block();
+        wave::multiply(dv, p_rows, dv_share(step.d_o()).transposed());
+        wave::multiply(dk, own_rows(ds_tile), dk_share(step.q()).transposed());
+      }
+
+      auto dq = wave::product(k_transposed, ds_tile.template columns_from<dq_queries>(dq_query).transposed());
+      dq.for_each([&](int /*slot*/, int /*query*/, float& value) { value *= args.scale; });
+      block.queries_of<float>(args.dq_acc, step.head, shape.hdim_q)
+          .add_transposed(dq, step.first_query() + dq_query, dq_channel);
+
+      if (next.head < end_head) stream.finish(next);
+      wave::await_loads();
+      step = next;
+    }
+
+    dk.for_each([&](int /*slot*/, int /*channel*/, float& value) { value *= args.scale; });
+    dk_share(own_rows(k_tile)).store(dk.template rounded<Element>());
+    dv_share(own_rows(v_tile)).store(dv.template rounded<Element>());
+    tile::sync_block();
+    wave::store_tile<threads>(block.keys_of(args.dk, block.head, shape.hdim_q).rows_from(block.first),
+                              k_tile);
+    wave::store_tile<threads>(block.keys_of(args.dv, block.head, shape.hdim_v).rows_from(block.first),
+                              v_tile);
+  }
+};
+
+template <class Pass>
+CK_KERNEL(Pass::threads, Pass::tiling.blocks_per_unit)
+fmha_dqdkdv(const fmha::Arguments args) {
+  Pass::run(args);
+}
+
+}  // namespace
+
+void add_backward_entries(std::vector<Entry>& entries) {
+  for_each_type([&]<class Element>(Element, DataType dtype) {
+    for_each_instance<family.backward.size()>([&]<int Instance>(number<Instance>) {
+      using Pass = Backward<Element, Instance>;
+      entries.push_back({family.kernel_name(fmha::Pass::dqdkdv, dtype, Pass::tiling),
+                         tile::kernel_handle<fmha_dqdkdv<Pass>>(), Pass::layout.bytes()});
+    });
+  });
+}
+
+}  // namespace ck::portable

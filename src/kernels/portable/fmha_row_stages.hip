@@ -1,0 +1,86 @@
+// The first and the last stage of attention backward, which only go over the rows of queries.
+#include "kernels/portable/entries.hpp"
+#include "kernels/portable/fmha_block.hpp"
+
+namespace ck::portable {
+namespace {
+
+constexpr int lanes_per_row = 8;
+constexpr int rows_per_pass = row_stage_threads / lanes_per_row;
+
+using Floats = wave::GlobalMatrix<float>;
+
+// Calls f(query) for the rows that this thread shares with its neighbours. Some may lie past the end.
+template <class Function>
+CK_DEVICE void for_own_queries(const Block& block, Function f) {
+  CK_ROLLED
+  for (int row = 0; row < row_stage_queries && block.has_query(block.first + row); row += rows_per_pass) {
+    f(block.first + row + (tile::thread_index() / lanes_per_row));
+  }
+}
+
+// Calls f(column) for this thread's chunks of a row.
+template <class Matrix, class Function>
+CK_DEVICE void for_own_chunks(const Matrix& matrix, Function f) {
+  const int first = tile::thread_index() % lanes_per_row * Matrix::chunk_size;
+  CK_ROLLED
+  for (int column = first; column < matrix.columns; column += lanes_per_row * Matrix::chunk_size) f(column);
+}
+
+// D = rowsum(dO * O). As a part of fmha_bwd it is given DQ_ACC too, and clears it.
+template <class Element>
+CK_KERNEL(row_stage_threads, 4)
+fmha_ograd_dot_o(const fmha::Arguments args) {
+  const Block block(args, args.shape.seqlen_q, row_stage_queries, args.shape.heads_q);
+  const auto o = block.queries_of(args.o, block.head, args.shape.hdim_v);
+  const auto d_o = block.queries_of(args.d_o, block.head, args.shape.hdim_v);
+  for_own_queries(block, [&](int query) {
+    float sum = 0;
+    for_own_chunks(o, [&](int column) {
+      const tile::Chunk outputs = o.read(query, column);
+      const tile::Chunk gradients = d_o.read(query, column);
+      static_for<4>([&](int word) {
+        const auto output = tile::unpack<Element>(outputs.words[word]);
+        const auto gradient = tile::unpack<Element>(gradients.words[word]);
+        sum = fmaf(output.y, gradient.y, fmaf(output.x, gradient.x, sum));
+      });
+    });
+    for (int mask = 1; mask < lanes_per_row; mask *= 2) sum += tile::shuffle_xor(sum, mask);
+    if (tile::thread_index() % lanes_per_row == 0 && block.has_query(query)) {
+      block.statistic(args.d, block.head, query) = sum;
+    }
+    if (args.dq_acc.data == nullptr) return;
+    const Floats dq_acc = block.queries_of<float>(args.dq_acc, block.head, args.shape.hdim_q);
+    for_own_chunks(dq_acc, [&](int column) { dq_acc.write(query, column, {}); });
+  });
+}
+
+template <class Element>
+CK_KERNEL(row_stage_threads, 4)
+fmha_convert_dq(const fmha::Arguments args) {
+  const Block block(args, args.shape.seqlen_q, row_stage_queries, args.shape.heads_q);
+  const Floats dq_acc = block.queries_of<float>(args.dq_acc, block.head, args.shape.hdim_q);
+  const auto dq = block.queries_of(args.dq, block.head, args.shape.hdim_q);
+  for_own_queries(block, [&](int query) {
+    for_own_chunks(dq, [&](int column) {
+      const auto low = std::bit_cast<Floats::Values>(dq_acc.read(query, column));
+      const auto high = std::bit_cast<Floats::Values>(dq_acc.read(query, column + Floats::chunk_size));
+      dq.write(query, column,
+               {{tile::pack<Element>(low[0], low[1]), tile::pack<Element>(low[2], low[3]),
+                 tile::pack<Element>(high[0], high[1]), tile::pack<Element>(high[2], high[3])}});
+    });
+  });
+}
+
+}  // namespace
+
+void add_row_stage_entries(std::vector<Entry>& entries) {
+  for_each_type([&]<class Element>(Element, DataType dtype) {
+    entries.push_back({family.kernel_name(fmha::Pass::ograd_dot_o, dtype),
+                       tile::kernel_handle<fmha_ograd_dot_o<Element>>()});
+    entries.push_back(
+        {family.kernel_name(fmha::Pass::convert_dq, dtype), tile::kernel_handle<fmha_convert_dq<Element>>()});
+  });
+}
+
+}  // namespace ck::portable

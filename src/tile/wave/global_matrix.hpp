@@ -1,0 +1,86 @@
+// A matrix in global memory, with any strides and any alignment of its elements.
+#pragma once
+
+#include <bit>
+
+#include "tile/wave/register_tile.hpp"
+
+namespace ck::wave {
+
+// `Value` is uint16_t for the bits of fp16 and bf16, or float.
+template <class Value>
+struct GlobalMatrix {
+  static constexpr int chunk_size = sizeof(tile::Chunk) / sizeof(Value);
+  using Values = std::array<Value, chunk_size>;
+
+  Value* data;
+  int64_t row_stride;
+  int64_t column_stride;
+  int rows;
+  int columns;
+
+  [[nodiscard]] CK_DEVICE GlobalMatrix rows_from(int first) const {
+    return {at(first, 0), row_stride, column_stride, rows - first, columns};
+  }
+
+  [[nodiscard]] CK_DEVICE bool contains(int row, int column) const { return row < rows && column < columns; }
+
+  [[nodiscard]] CK_DEVICE Value* at(int row, int column) const {
+    return data + (row * row_stride) + (column * column_stride);
+  }
+
+  // Whether every row consists of whole, aligned chunks.
+  [[nodiscard]] CK_DEVICE bool is_chunked() const {
+    return column_stride == 1 && (row_stride | columns) % chunk_size == 0 &&
+           reinterpret_cast<uintptr_t>(data) % sizeof(tile::Chunk) == 0;
+  }
+
+  // `column` is a multiple of the chunk's size. What lies outside the matrix reads as zero.
+  [[nodiscard]] CK_DEVICE tile::Chunk read(int row, int column) const {
+    if (!is_chunked()) return gather(row, column);
+    return contains(row, column) ? tile::load_global<tile::Chunk>(at(row, column)) : tile::Chunk{};
+  }
+
+  [[nodiscard]] CK_DEVICE tile::Chunk gather(int row, int column) const {
+    Values values{};
+    static_for<chunk_size>([&](int i) {
+      if (contains(row, column + i)) values[i] = tile::load_global<Value>(at(row, column + i));
+    });
+    return std::bit_cast<tile::Chunk>(values);
+  }
+
+  // What lies outside the matrix is left out.
+  CK_DEVICE void write(int row, int column, const tile::Chunk& chunk) const {
+    if (is_chunked()) {
+      if (contains(row, column)) tile::store_global(at(row, column), chunk);
+      return;
+    }
+    const auto values = std::bit_cast<Values>(chunk);
+    static_for<chunk_size>([&](int i) {
+      if (contains(row, column + i)) tile::store_global(at(row, column + i), values[i]);
+    });
+  }
+
+  // Atomically adds the transpose of `terms`, from the corner (row, column) on. Lanes lie along the rows of
+  // an accumulator, so the transpose is what fills whole cache lines.
+  template <int Rows, int Columns>
+  CK_DEVICE void add_transposed(Accumulator<Rows, Columns>& terms, int row, int column) const {
+    const int own_row = tile::lane_column(0);
+    const int own_column = terms.row(0);
+    Value* const own = at(row + own_row, column + own_column);
+    if (column_stride == 1 && contains(row + Columns - 1, column + Rows - 1)) {
+      terms.for_each([&](int slot, int down, float term) {
+        tile::atomic_add(own + ((down - own_row) * row_stride) + (terms.row(slot) - own_column), term);
+      });
+      return;
+    }
+    terms.for_each([&](int slot, int down, float term) {
+      if (contains(row + down, column + terms.row(slot))) {
+        tile::atomic_add(
+            own + ((down - own_row) * row_stride) + ((terms.row(slot) - own_column) * column_stride), term);
+      }
+    });
+  }
+};
+
+}  // namespace ck::wave
