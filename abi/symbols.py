@@ -29,6 +29,9 @@ def nodes_of_exports(corpus: ET.Element) -> dict[str, str]:
 
 def read(library: Path) -> ET.Element:
     corpus = ET.fromstring(subprocess.check_output([*ABIDW, library]))
+    for section in list(corpus):  # newer versions list the imports too
+        if section.tag.startswith("undefined-"):
+            corpus.remove(section)
     # Without a description, abidiff would pass any change to a function.
     described = {function.get("elf-symbol-id", "").split("@")[0] for function in corpus.iter("function-decl")}
     functions = {symbol.attrib["name"] for symbol in corpus.iterfind("elf-function-symbols/elf-symbol")}
