@@ -1,7 +1,8 @@
-"""Attention under torch.compile, which goes through the custom ops."""
+"""Attention under torch.compile and other tracers, which go through the custom ops."""
 
 import pytest
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import ckplan
 from attention_cases import check, differentiate, judge, make_inputs
@@ -60,6 +61,14 @@ def test_a_gradient_into_lse_is_refused(device):
     _, lse = compiled(q.requires_grad_(), k, v, return_lse=True)
     with pytest.raises(ckplan.Error, match="LSE from return_lse"):
         lse.sum().backward()
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.trace.*deprecated")
+@pytest.mark.parametrize("trace", [torch.jit.trace, lambda function, inputs: make_fx(function)(*inputs)])
+def test_other_tracers_record_the_op(trace):
+    traced = trace(lambda q, k, v: attention(q, k, v), make_inputs("cpu")[:3])
+    inputs = make_inputs("cpu")
+    judge({"out": traced(*inputs[:3])}, inputs)
 
 
 def test_the_ops_keep_pytorchs_contract():

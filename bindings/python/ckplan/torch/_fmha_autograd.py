@@ -1,6 +1,6 @@
 """Attention's gradient, behind an autograd.Function and behind custom ops.
 
-A compiler can trace only the custom ops, but each call of one costs tens of microseconds more.
+A tracer can see only the custom ops, but each call of one costs tens of microseconds more.
 """
 
 from collections.abc import Callable, Sequence
@@ -22,7 +22,7 @@ OPTIONS_SCHEMA = (
 def differentiable_attention(q: Tensor, k: Tensor, v: Tensor, options: Options) -> Sequence[Tensor]:
     """Returns O and LSE, by the cheapest way that serves the caller."""
     outputs: Sequence[Tensor]
-    if torch.compiler.is_compiling():
+    if is_traced():
         outputs = forward_op(q, k, v, *options)
     elif torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
         raise Error("attention supports neither torch.func's transforms nor forward-mode AD", UNSUPPORTED)
@@ -31,6 +31,11 @@ def differentiable_attention(q: Tensor, k: Tensor, v: Tensor, options: Options) 
     else:
         outputs = run("fmha_fwd", (q, k, v), options)
     return outputs
+
+
+def is_traced() -> bool:
+    """A tracer or a dispatch mode would see a direct call allocate its outputs, and never fill them."""
+    return torch.compiler.is_compiling() or torch._C._len_torch_dispatch_stack() > 0 or torch._C._is_tracing()
 
 
 def keep_for_backward(ctx: Any, tensors: Sequence[Tensor], options: Options) -> None:
@@ -65,7 +70,7 @@ class Attention(torch.autograd.Function):
     def backward(ctx: Any, d_out: Tensor | None, d_lse: Tensor | None) -> tuple[Tensor | None, ...]:
         inputs = backward_inputs(ctx, d_out)
         # Under create_graph the op leaves a node that refuses a second derivative.
-        if torch.is_grad_enabled():
+        if torch.is_grad_enabled() or is_traced():
             return *backward_op(*inputs, d_lse, *ctx.options), None
         return *run_backward(inputs, d_lse, ctx.options), None
 
