@@ -12,7 +12,8 @@ set(below_api ${below_kernels} kernels)
 set(below_cli)  # the public headers alone
 
 cmake_path(ABSOLUTE_PATH SOURCES)
-file(GLOB_RECURSE sources RELATIVE ${SOURCES} ${SOURCES}/*pp ${SOURCES}/*.h ${SOURCES}/*.cu ${SOURCES}/*.cuh)
+file(GLOB_RECURSE sources RELATIVE ${SOURCES} ${SOURCES}/*pp ${SOURCES}/*.h ${SOURCES}/*.cu ${SOURCES}/*.cuh
+     ${SOURCES}/*.hip)
 if(NOT sources)
   message(FATAL_ERROR "${SOURCES} holds no sources")
 endif()

@@ -6,6 +6,10 @@ add_library(ck_kernels STATIC
   portable/fmha_kernels.cpp portable/fmha_schedule.cpp)
 target_link_libraries(ck_kernels PUBLIC ck_backends PRIVATE ck_cpu_kernels)
 
+include(${PROJECT_SOURCE_DIR}/cmake/GpuModules.cmake)
 if(CKPLAN_CUDA)
   add_subdirectory(modules/cuda)
+endif()
+if(CKPLAN_HIP)
+  add_subdirectory(modules/hip)
 endif()

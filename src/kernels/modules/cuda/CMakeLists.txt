@@ -3,20 +3,21 @@ set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
 set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 set(CMAKE_CUDA_STANDARD 20)
 set(CMAKE_CUDA_ARCHITECTURES OFF)
+set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
+set(CMAKE_CUDA_RUNTIME_LIBRARY None)
 find_package(CUDAToolkit 13 REQUIRED)
+
+# Fast math keeps division from calling a subroutine, which would serialise the matrix instructions.
+add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--use_fast_math;--expt-relaxed-constexpr;-Xptxas=--warn-on-spills>")
+
+ckplan_add_module(ckplan_cuda cuda)
+target_link_libraries(ckplan_cuda PRIVATE CUDA::cudart_static)
 
 set(hopper_kernels fmha_backward.cu fmha_forward.cu fmha_support.cu)
 list(TRANSFORM hopper_kernels PREPEND ../../hopper/)
-set_source_files_properties(${hopper_kernels} PROPERTIES COMPILE_OPTIONS -gencode=arch=compute_90a,code=sm_90a)
+target_sources(ckplan_cuda PRIVATE ../../../backends/cuda/driver.cpp ${hopper_kernels})
+target_compile_options(ckplan_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-gencode=arch=compute_90a,code=sm_90a>)
 
-set(backends ${PROJECT_SOURCE_DIR}/src/backends)
-add_library(ckplan_cuda MODULE
-  module.cpp ${backends}/module_exports.cpp ${backends}/cuda/driver.cpp ${backends}/cuda/runtime.cpp
-  ${hopper_kernels})
-set_target_properties(ckplan_cuda PROPERTIES CUDA_VISIBILITY_PRESET hidden CUDA_RUNTIME_LIBRARY None)
-# Fast math keeps division from calling a subroutine, which would serialise the matrix instructions.
-target_compile_options(ckplan_cuda PRIVATE
-  "$<$<COMPILE_LANGUAGE:CUDA>:--use_fast_math;--expt-relaxed-constexpr;-Xptxas=--warn-on-spills>")
-target_link_libraries(ckplan_cuda PRIVATE ck_base ck_tile CUDA::cudart_static)
-# The static runtime stays private, so that it can't clash with the caller's own.
-target_link_options(ckplan_cuda PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,defs)
+# Later cards compile the PTX when they first need it.
+ckplan_add_portable_kernels(ckplan_cuda CUDA)
+target_compile_options(ckplan_cuda_portable PRIVATE -arch=compute_80 -code=sm_80,sm_90,compute_80)

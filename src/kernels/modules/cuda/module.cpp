@@ -4,6 +4,7 @@
 #include "backends/runtime_device.hpp"
 #include "kernels/hopper/entries.hpp"
 #include "kernels/hopper/fmha_instances.hpp"
+#include "kernels/modules/portable_group.hpp"
 
 namespace ck {
 namespace {
@@ -16,10 +17,15 @@ EntryGroup hopper_group() {
   return group;
 }
 
+bool is_sm_80_or_later(std::string_view architecture) {
+  return std::stoi(std::string(architecture.substr(architecture.find('_') + 1))) >= 80;
+}
+
 }  // namespace
 
 std::vector<GpuDevice*> open_module_devices() {
-  return RuntimeDevice<cuda::Runtime>::open_all({hopper::architecture, {hopper_group()}});
+  return RuntimeDevice<cuda::Runtime>::open_all(
+      {"sm_80 and later", {hopper_group(), portable_group(is_sm_80_or_later)}});
 }
 
 }  // namespace ck

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "kernels/portable/entries.hpp"
+
+namespace ck {
+
+// Every portable kernel, as this module's compiler built it.
+inline EntryGroup portable_group(bool (*serves)(std::string_view architecture)) {
+  EntryGroup group{serves, {}};
+  portable::add_forward_entries(group.entries);
+  portable::add_backward_entries(group.entries);
+  portable::add_row_stage_entries(group.entries);
+  return group;
+}
+
+}  // namespace ck
