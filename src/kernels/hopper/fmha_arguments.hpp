@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "kernels/hopper/row_chores.hpp"
 #include "kernels/hopper/tile_order.hpp"
 #include "ops/fmha/arguments.hpp"
 #include "tile/tensor_map.hpp"
@@ -25,9 +26,15 @@ struct ForwardArguments {
   int* tickets;  // starts at 0; null where blocks take the tiles in turn
 };
 
-// What the backward pass keeps in the workspace for each query.
-struct QueryState {
-  // [head][2][pitch]: the softmax's reference, then rowsum(dO * O). Heads count through all batches.
+// The backward pass's rows of queries: what it reads and writes of them outside the products.
+struct RowArguments {
+  fmha::HeadTensor o, d_o, dq;
+  fmha::RowStatistic lse;
+  fmha::Shape shape;
+  float scale;
+
+  // The rest is in the workspace, where heads count through all batches.
+  // [head][2][pitch]: the softmax's reference, then rowsum(dO * O).
   float* statistics;
   int pitch;
   // [head][panel][query][64]: dQ before scaling, where runs of 8 columns are permuted by XOR with query % 4.
@@ -35,25 +42,31 @@ struct QueryState {
   float* dq_sums;
 };
 
-struct BackwardArguments {
-  tile::TensorMap q, k, v, d_o, statistics, dk, dv;
-  fmha::Shape shape;
-  fmha::Visibility visibility;
-  float scale;
-  float scale_log2;
-  TileOrder order;
-  int* tickets;
-  QueryState state;
+// How many warp groups have done their part for one head of keys.
+struct HeadProgress {
+  int prepared;
+  int summed;
 };
 
-// For the passes over the rows of queries before and after the backward kernel.
-struct RowArguments {
-  fmha::HeadTensor o, d_o, dq;
-  fmha::RowStatistic lse;
-  fmha::Shape shape;
-  float scale;
+// For the launches before and after the backward kernel.
+struct RowPassArguments {
+  RowArguments rows;
+  fmha::Range heads;  // of queries
+  // The launch before clears these.
   int* tickets;
-  QueryState state;
+  HeadProgress* progress;
+};
+
+struct BackwardArguments {
+  tile::TensorMap q, k, v, o, d_o, statistics, dk, dv;
+  RowArguments rows;
+  fmha::Visibility visibility;
+  float scale_log2;
+  TileOrder order;
+  RowChores chores;
+  int group_size;  // spares the kernel a division
+  int* tickets;
+  HeadProgress* progress;
 };
 
 // Copies a tensor of 16-bit elements. Channels from `channels` up to `padded_channels` are written as zero.

@@ -9,16 +9,6 @@
 #include "tile/warp_group/product.cuh"
 #include "tile/warp_group/ring.cuh"
 
-#ifndef X_QREG
-#define X_QREG 1
-#endif
-#ifndef X_HOLD
-#define X_HOLD 0
-#endif
-#ifndef X_TURN
-#define X_TURN 1
-#endif
-
 namespace ck::hopper {
 namespace {
 
@@ -32,18 +22,16 @@ struct Work {
   Range key_tiles;  // empty: the block has finished
 };
 
-// The warp groups start their products in turn, so that one's softmax runs under another's products.
+// The warp groups go through one part of a step in turn, so that one's softmax runs under another's products.
 template <int Groups>
 class Turns {
  public:
   CK_DEVICE explicit Turns(int group) : group_(group) {
     if (group_ == Groups - 1) pass();
   }
-  CK_DEVICE void wait() const {
-    if (X_TURN) named_barrier_wait(1 + group_, 2 * warp_group_size);
-  }
+  CK_DEVICE void wait() const { named_barrier_wait(1 + group_, 2 * warp_group_size); }
   CK_DEVICE void pass() const {
-    if (X_TURN) named_barrier_arrive(group_ == Groups - 1 ? 1 : 2 + group_, 2 * warp_group_size);
+    named_barrier_arrive(group_ == Groups - 1 ? 1 : 2 + group_, 2 * warp_group_size);
   }
   CK_DEVICE void close() const {
     if (group_ == 0) wait();
@@ -59,25 +47,26 @@ struct Forward {
   static constexpr int tile_queries = forward_tilings[Instance].queries;
   static constexpr int tile_keys = forward_tilings[Instance].keys;
   static constexpr int groups = forward_tilings[Instance].warp_groups;
-  static constexpr int key_stages = forward_tilings[Instance].stages;
-  static constexpr int value_stages = head_dim == 128 ? 2 : key_stages;
+  static constexpr int stages = forward_tilings[Instance].stages;
   static constexpr int threads = block_size(forward_tilings[Instance]);
   static constexpr int warps = groups * warps_per_group;
   // Products from registers spare shared memory's bandwidth, but three groups lack the registers.
-  static constexpr bool holds_q = groups == 2 && X_QREG;
+  static constexpr bool holds_q = groups == 2;
+  // With small heads the exponentials take as long as the products, and two groups must not overlap there.
+  static constexpr bool takes_turns_at_exp = head_dim == 64 && groups == 2;
   static constexpr int query_stages = holds_q ? 1 : 2;
 
   using KeyTile = SharedTile<Element, tile_keys, head_dim>;
 
   struct Shared {
     SharedTile<Element, tile_queries, head_dim> q[query_stages];
-    KeyTile k[key_stages];
-    KeyTile v[value_stages];
+    KeyTile k[stages];
+    KeyTile v[stages];
     SharedTile<Element, rows_per_warp, head_dim> staging[warps];
     Work work[2];
     Ring<query_stages> q_ring;
-    Ring<key_stages> k_ring;
-    Ring<value_stages> v_ring;
+    Ring<stages> k_ring;
+    Ring<stages> v_ring;
     Ring<2> work_ring;
   };
 
@@ -90,8 +79,7 @@ struct Forward {
   }
 
   // From the last tile to the first: under a causal mask the one that needs masking sets the reference too.
-  template <int Stages>
-  CK_DEVICE static void load_key_tiles(RingWriter<Stages>& ring, KeyTile* tiles, const TensorMap& map,
+  CK_DEVICE static void load_key_tiles(RingWriter<stages>& ring, KeyTile* tiles, const TensorMap& map,
                                        const Work& work, const fmha::Shape& shape) {
     const int head = work.head / shape.group_size();
 #pragma unroll 1
@@ -100,6 +88,11 @@ struct Forward {
         load_async(tiles[stage], map, {0, tile * tile_keys, head, work.batch}, arrival);
       });
     }
+  }
+
+  // A block's first ticket is its own index. It draws the others from the counter, or in turn without one.
+  CK_DEVICE static int next_ticket(int ticket, int* counter) {
+    return static_cast<int>(gridDim.x) + (counter != nullptr ? atomicAdd(counter, 1) : ticket);
   }
 
   CK_DEVICE static void deal_work_and_load_keys(Shared& shared, const ForwardArguments& args) {
@@ -118,11 +111,10 @@ struct Forward {
   }
 
   CK_DEVICE static void load_values(Shared& shared, const ForwardArguments& args) {
-    RingReader works(shared.work_ring);
+    RingReader<2, true> works(shared.work_ring);
     RingWriter values(shared.v_ring);
     for (Work work = works.take(shared.work); !work.key_tiles.empty(); work = works.take(shared.work)) {
-      if (elect_one()) load_key_tiles(values, shared.v, args.v, work, args.shape);
-      sync_warp();
+      load_key_tiles(values, shared.v, args.v, work, args.shape);
     }
   }
 
@@ -167,25 +159,26 @@ struct Forward {
       Accumulator<tile_keys> s;
       start_scores(s);
       multiply_add(o_, p_, shared_.v[values_.acquire()].view());
-      turns_.pass();
+      if constexpr (!takes_turns_at_exp) turns_.pass();
       finish<1>(s);
       keys_.release();
       const TileSoftmax::Correction correction = weigh(s);
       pin_tile(s);
-      if (X_HOLD) values_.hold_schedule();
       finish(o_);
       values_.release();
       settle_output(correction);
+      if constexpr (takes_turns_at_exp) turns_.pass();
       p_ = round_to<Element>(s);
     }
 
     CK_DEVICE void first_step() {
       Accumulator<tile_keys> s;
       start_scores(s);
-      turns_.pass();
+      if constexpr (!takes_turns_at_exp) turns_.pass();
       finish(s);
       keys_.release();
       weigh(s);
+      if constexpr (takes_turns_at_exp) turns_.pass();
       p_ = round_to<Element>(s);
     }
 
@@ -196,27 +189,31 @@ struct Forward {
 
     CK_DEVICE void start_scores(Accumulator<tile_keys>& s) {
       const auto k = shared_.k[keys_.acquire()].view();
-      turns_.wait();
+      if constexpr (!takes_turns_at_exp) turns_.wait();
       multiply(s, q_, transposed(k));
     }
 
     CK_DEVICE TileSoftmax::Correction weigh(Accumulator<tile_keys>& s) {
-      return softmax_.weigh(s, args_.scale_log2, unmasked_tiles_.contains(key_tile_), [&](auto& products) {
-        products.scale_rows({args_.scale_log2, args_.scale_log2});
+      const auto to_scores = [&] {
+        s.scale_rows({args_.scale_log2, args_.scale_log2});
         const auto visible_keys = [&](int row) {
           const int query = rows_.row + row_in_warp(row);
           return args_.visibility.keys_seen_by({query, query + 1});
         };
-        products.fill_outside(visible_keys, key_tile_ * tile_keys, fmha::hidden_score);
-      });
+        s.fill_outside(visible_keys, key_tile_ * tile_keys, fmha::hidden_score);
+      };
+      const TileSoftmax::Correction correction =
+          softmax_.cover(s, args_.scale_log2, unmasked_tiles_.contains(key_tile_), to_scores);
+      if constexpr (takes_turns_at_exp) turns_.wait();
+      softmax_.exponentiate(s, correction);
+      return correction;
     }
 
     CK_DEVICE bool take_work() {
-      const Work work = works_.take(shared_.work);
-      rows_ = {0, uniform(work.first_query) + (warp_ * rows_per_warp), uniform(work.head),
-               uniform(work.batch)};
-      first_key_tile_ = uniform(work.key_tiles.begin);
-      key_tile_ = uniform(work.key_tiles.end) - 1;
+      const Work work = uniform_fields(works_.take(shared_.work));
+      rows_ = {0, work.first_query + (warp_ * rows_per_warp), work.head, work.batch};
+      first_key_tile_ = work.key_tiles.begin;
+      key_tile_ = work.key_tiles.end - 1;
       unmasked_tiles_ =
           tiles_inside<tile_keys>(args_.visibility.keys_seen_by_all({rows_.row, rows_.row + rows_per_warp}));
       return key_tile_ >= first_key_tile_;
@@ -225,8 +222,7 @@ struct Forward {
     CK_DEVICE void take_queries() {
       const auto q = shared_.q[queries_.acquire()].view();
       if constexpr (holds_q) {
-        q_ = load(q.template rows<rows_per_warp>(warp_));
-        pin_tile(q_);
+        q_ = pinned(q.warp_rows(warp_).load());
         queries_.release();
       } else {
         q_ = q.template rows<rows_per_group>(warp_ / warps_per_group);
@@ -253,8 +249,8 @@ struct Forward {
     Turns<groups> turns_{warp_ / warps_per_group};
     RingReader<2> works_{shared_.work_ring};
     RingReader<query_stages> queries_{shared_.q_ring};
-    RingReader<key_stages> keys_{shared_.k_ring};
-    RingReader<value_stages> values_{shared_.v_ring};
+    RingReader<stages> keys_{shared_.k_ring};
+    RingReader<stages> values_{shared_.v_ring};
 
     BoxOrigin rows_;  // of this warp's queries
     int key_tile_;
@@ -290,7 +286,7 @@ __global__ void __launch_bounds__(Forward<Element, Instance>::threads, 1)
   if (warp < warps_per_group) {
     shrink_registers_to<Kernel::groups == 2 ? 40 : 32>();
     if (warp == 0 && elect_one()) Kernel::deal_work_and_load_keys(shared, args);
-    if (warp == 1) Kernel::load_values(shared, args);
+    if (warp == 1 && elect_one()) Kernel::load_values(shared, args);
   } else {
     grow_registers_to<Kernel::groups == 2 ? 232 : 160>();
     typename Kernel::Attender(shared, args, warp - warps_per_group).run();

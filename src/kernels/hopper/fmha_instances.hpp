@@ -22,24 +22,17 @@ struct Tiling {
   double step_us;  // measured on an H100, for one tile of queries against one of keys
 };
 
-#ifndef X_FS
-#define X_FS 2
-#endif
-#ifndef X_BS
-#define X_BS 3
-#endif
-
 // Each computing warp group owns 64 queries.
 inline constexpr auto forward_tilings = std::to_array<Tiling>({
-    {.head_dim = 64, .queries = 128, .keys = 128, .warp_groups = 2, .stages = 4, .step_us = 1.15},
-    {.head_dim = 64, .queries = 192, .keys = 128, .warp_groups = 3, .stages = 4, .step_us = 1.55},
-    {.head_dim = 128, .queries = 128, .keys = 128, .warp_groups = 2, .stages = X_FS, .step_us = 1.6},
+    {.head_dim = 64, .queries = 128, .keys = 128, .warp_groups = 2, .stages = 4, .step_us = 1.03},
+    {.head_dim = 64, .queries = 192, .keys = 128, .warp_groups = 3, .stages = 4, .step_us = 1.42},
+    {.head_dim = 128, .queries = 128, .keys = 128, .warp_groups = 2, .stages = 2, .step_us = 1.45},
 });
 
 // Each computing warp group owns 64 keys.
 inline constexpr auto backward_tilings = std::to_array<Tiling>({
-    {.head_dim = 64, .queries = 128, .keys = 128, .warp_groups = 2, .stages = 2, .step_us = 2.5},
-    {.head_dim = 128, .queries = 64, .keys = 128, .warp_groups = 2, .stages = X_BS, .step_us = 2.2},
+    {.head_dim = 64, .queries = 128, .keys = 128, .warp_groups = 2, .stages = 2, .step_us = 2.2},
+    {.head_dim = 128, .queries = 64, .keys = 128, .warp_groups = 2, .stages = 3, .step_us = 1.95},
 });
 
 constexpr int block_size(const Tiling& tiling) { return 128 * (tiling.warp_groups + 1); }

@@ -72,16 +72,23 @@ class ForwardSchedule final : public Schedule {
   Launch reset_{reset_tickets_kernel};
 };
 
+// Where a query meets few keys, the L2 cache limits the backward kernel, and chores would only add to that.
+bool has_bandwidth_to_spare(const fmha::Problem& problem, const Tiling& tiling) {
+  return problem.visibility(problem.window).visible_pairs() > 8.0 * tiling.head_dim * problem.shape.seqlen_q;
+}
+
 class BackwardSchedule final : public Schedule {
  public:
   BackwardSchedule(const Instance& instance, const fmha::Problem& problem, const Target& target)
       : problem_(problem),
         tiling_(instance.tiling),
         order_(order_of(problem.shape.heads_k, problem.shape.seqlen_k, tiling_.keys, problem, target)),
-        prepare_(rows_launch(instance.prepare_rows)),
-        finish_(rows_launch(instance.finish_rows)) {
-    // Even without queries it resets the tickets.
-    prepare_.grid[0] = std::max(prepare_.grid[0], 1U);
+        chores_(has_bandwidth_to_spare(problem, tiling_) ? RowChores::make(order_, target.compute_units)
+                                                         : RowChores::none(order_)),
+        prepare_(rows_launch(instance.prepare_rows, query_heads(chores_.prepared_before()))),
+        finish_(rows_launch(instance.finish_rows, query_heads(chores_.finished_after(order_)))) {
+    // It also clears the counters, with a thread for each head.
+    prepare_.grid[0] = std::max<uint32_t>(prepare_.grid[0], (order_.heads / streaming_block_size) + 1);
     launches = {persistent_launch(instance, order_, target)};
     for (const StagedTensor* input : inputs()) input->report(launches);
     launches.insert(launches.end(), {prepare_, finish_});
@@ -92,33 +99,38 @@ class BackwardSchedule final : public Schedule {
   void run(const Bindings& bindings, Device& device, void* stream) const override {
     const GpuQueue queue(device, stream);
     const fmha::Arguments given = problem_.arguments(bindings);
-    const QueryState state{statistics_.in(bindings.workspace), pitch_, dq_sums_.in(bindings.workspace)};
     const RowArguments rows{.o = o_.view(bindings),
                             .d_o = d_o_.view(bindings),
                             .dq = dq_.view(bindings),
                             .lse = given.lse,
                             .shape = given.shape,
                             .scale = given.scale,
-                            .tickets = tickets_.in(bindings.workspace),
-                            .state = state};
+                            .statistics = statistics_.in(bindings.workspace),
+                            .pitch = pitch_,
+                            .dq_sums = dq_sums_.in(bindings.workspace)};
     const BackwardArguments arguments{.q = q_.map(bindings, queue, tiling_.queries),
                                       .k = k_.map(bindings, queue, tiling_.keys),
                                       .v = v_.map(bindings, queue, tiling_.keys),
+                                      .o = o_.map(bindings, queue, tiling_.queries),
                                       .d_o = d_o_.map(bindings, queue, tiling_.queries),
-                                      .statistics = queue.encode(statistics_layout(state)),
+                                      .statistics = queue.encode(statistics_layout(rows.statistics)),
                                       .dk = dk_.map(bindings, queue, rows_per_store),
                                       .dv = dv_.map(bindings, queue, rows_per_store),
-                                      .shape = given.shape,
+                                      .rows = rows,
                                       .visibility = given.visibility,
-                                      .scale = given.scale,
                                       .scale_log2 = given.scale_log2,
                                       .order = order_,
-                                      .tickets = rows.tickets,
-                                      .state = state};
+                                      .chores = chores_,
+                                      .group_size = given.shape.group_size(),
+                                      .tickets = tickets_.in(bindings.workspace),
+                                      .progress = progress_.in(bindings.workspace)};
+    const auto pass_over = [&](fmha::Range key_heads) {
+      return RowPassArguments{rows, query_heads(key_heads), arguments.tickets, arguments.progress};
+    };
     for (const StagedTensor* input : inputs()) input->repack(bindings, queue);
-    queue.launch(prepare_, rows);
+    queue.launch(prepare_, pass_over(chores_.prepared_before()));
     queue.launch(launches.front(), arguments);
-    queue.launch(finish_, rows);
+    queue.launch(finish_, pass_over(chores_.finished_after(order_)));
     for (const StagedTensor* output : outputs()) output->repack(bindings, queue);
   }
 
@@ -127,18 +139,22 @@ class BackwardSchedule final : public Schedule {
   [[nodiscard]] std::array<const StagedTensor*, 3> outputs() const { return {&dq_, &dk_, &dv_}; }
   [[nodiscard]] int64_t heads() const { return int64_t{problem_.shape.batch} * problem_.shape.heads_q; }
 
-  [[nodiscard]] Launch rows_launch(std::string_view kernel) const {
-    const int64_t warps = heads() * ceil_div(problem_.shape.seqlen_q, rows_per_store);
+  [[nodiscard]] fmha::Range query_heads(fmha::Range key_heads) const {
+    return {key_heads.begin * problem_.shape.group_size(), key_heads.end * problem_.shape.group_size()};
+  }
+
+  [[nodiscard]] Launch rows_launch(std::string_view kernel, fmha::Range some_heads) const {
+    const int warps = some_heads.size() * ceil_div(problem_.shape.seqlen_q, rows_per_store);
     return {kernel,
             {static_cast<uint32_t>(ceil_div(warps, streaming_block_size / 32)), 1, 1},
             streaming_block_size};
   }
 
-  [[nodiscard]] tile::TensorMapLayout statistics_layout(const QueryState& state) const {
+  [[nodiscard]] tile::TensorMapLayout statistics_layout(float* statistics) const {
     const auto length = [](int value) { return static_cast<uint64_t>(std::max(value, 1)); };
     const fmha::Shape& shape = problem_.shape;
     const uint64_t row_bytes = sizeof(float) * pitch_;
-    return {.data = state.statistics,
+    return {.data = statistics,
             .dtype = DataType::fp32,
             .shape = {length(shape.seqlen_q), 2, length(shape.heads_q), length(shape.batch)},
             .stride_bytes = {row_bytes, 2 * row_bytes, 2 * row_bytes * shape.heads_q},
@@ -149,6 +165,7 @@ class BackwardSchedule final : public Schedule {
   const fmha::Problem& problem_;
   Tiling tiling_;
   TileOrder order_;
+  RowChores chores_;
   Launch prepare_;
   Launch finish_;
   int pitch_ = round_up(std::max(problem_.shape.seqlen_q, 1), tile::tensor_map_alignment / sizeof(float));
@@ -157,6 +174,7 @@ class BackwardSchedule final : public Schedule {
       layout_.reserve<float>(heads() * problem_.shape.seqlen_q * tiling_.head_dim);
   WorkspaceLayout::Part<float> statistics_ = layout_.reserve<float>(heads() * 2 * pitch_);
   WorkspaceLayout::Part<int> tickets_ = layout_.reserve<int>(1);
+  WorkspaceLayout::Part<HeadProgress> progress_ = layout_.reserve<HeadProgress>(order_.heads);
   StagedTensor q_{problem_, CK_FMHA_Q, layout_};
   StagedTensor k_{problem_, CK_FMHA_K, layout_};
   StagedTensor v_{problem_, CK_FMHA_V, layout_};

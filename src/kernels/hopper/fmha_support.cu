@@ -22,8 +22,8 @@ __global__ void __launch_bounds__(streaming_block_size) repack(const __grid_cons
   const auto head = static_cast<int>(row % args.heads);
   const auto position = static_cast<int>(token % args.positions);
   const auto batch = static_cast<int>(token / args.positions);
-  const uint16_t* from = args.from.row<uint16_t>(batch, position, head);
-  uint16_t* to = args.to.row<uint16_t>(batch, position, head);
+  const auto* from = args.from.row<uint16_t>(batch, position, head);
+  auto* to = args.to.row<uint16_t>(batch, position, head);
   const int first = static_cast<int>(index % chunks) * 8;
   uint16_t values[8];
   static_for<8>([&](int i) {
@@ -34,27 +34,32 @@ __global__ void __launch_bounds__(streaming_block_size) repack(const __grid_cons
   });
 }
 
-template <class Element, int HeadDim, class Function>
-CK_DEVICE void with_rows_of_warp(const RowArguments& args, Function f) {
-  tile::await_previous_kernel();
-  const int runs_per_head = ceil_div(args.shape.seqlen_q, rows_per_store);
+// Each warp takes one run of rows.
+template <class Rows>
+CK_DEVICE void pass_over_rows(const RowPassArguments& args) {
+  const int runs_per_head = ceil_div(args.rows.shape.seqlen_q, rows_per_store);
   const int run =
       (static_cast<int>(blockIdx.x) * (streaming_block_size / tile::warp_size)) + tile::warp_index();
-  if (run >= args.shape.batch * args.shape.heads_q * runs_per_head) return;
-  f(QueryRows<Element, HeadDim>(args, run / runs_per_head, run % runs_per_head * rows_per_store));
+  if (run >= args.heads.size() * runs_per_head) return;
+  const Head head = Head::of(args.heads.begin + (run / runs_per_head), args.rows.shape.heads_q);
+  Rows(args.rows, head, run % runs_per_head * rows_per_store).write();
 }
 
 template <class Element, int HeadDim>
 __global__ void __launch_bounds__(streaming_block_size)
-    prepare_rows(const __grid_constant__ RowArguments args) {
-  with_rows_of_warp<Element, HeadDim>(args, [](const auto& rows) { rows.prepare(); });
-  if (blockIdx.x == 0 && threadIdx.x == 0) *args.tickets = 0;
+    prepare_rows(const __grid_constant__ RowPassArguments args) {
+  tile::await_previous_kernel();
+  pass_over_rows<PreparedRows<Element, HeadDim>>(args);
+  const int64_t thread = (int64_t{blockIdx.x} * streaming_block_size) + threadIdx.x;
+  if (thread == 0) *args.tickets = 0;
+  if (thread < args.rows.shape.batch * args.rows.shape.heads_k) args.progress[thread] = {};
 }
 
 template <class Element, int HeadDim>
 __global__ void __launch_bounds__(streaming_block_size)
-    finish_rows(const __grid_constant__ RowArguments args) {
-  with_rows_of_warp<Element, HeadDim>(args, [](const auto& rows) { rows.finish(); });
+    finish_rows(const __grid_constant__ RowPassArguments args) {
+  tile::await_previous_kernel();
+  pass_over_rows<FinishedRows<Element, HeadDim>>(args);
 }
 
 }  // namespace

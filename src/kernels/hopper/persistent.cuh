@@ -1,5 +1,8 @@
-// What the persistent attention kernels share: tickets, and tiles of positions.
+// What the persistent attention kernels share: tiles of positions, and the list of instances.
 #pragma once
+
+#include <array>
+#include <bit>
 
 #include "base/integer.hpp"
 #include "base/static_ford.hpp"
@@ -9,9 +12,12 @@
 
 namespace ck::hopper {
 
-// A block's first ticket is its own index. It draws the others from `counter`, or in turn without one.
-CK_DEVICE int next_ticket(int ticket, int* counter) {
-  return static_cast<int>(gridDim.x) + (counter != nullptr ? atomicAdd(counter, 1) : ticket);
+// A struct of ints that every lane has read alike, moved to scalar registers.
+template <class Ints>
+CK_DEVICE Ints uniform_fields(const Ints& ints) {
+  auto fields = std::bit_cast<std::array<int, sizeof(Ints) / sizeof(int)>>(ints);
+  static_for<sizeof(Ints) / sizeof(int)>([&](int field) { fields[field] = tile::uniform(fields[field]); });
+  return std::bit_cast<Ints>(fields);
 }
 
 // The tiles that hold `positions`. Where there are none it is one tile past the end of the tensor: that

@@ -12,27 +12,28 @@ namespace ck::hopper {
 class TileSoftmax {
  public:
   struct Correction {
-    bool is_needed = false;  // the same in the whole warp
-    float factors[tile::rows_per_lane] = {1, 1};
+    bool is_needed = false;                       // the same in the whole warp
+    float factors[tile::rows_per_lane] = {1, 1};  // for the output so far
+    float pending_scale = 1;                      // what the tile's values still lack
   };
 
-  // Turns products q . k into weights. `to_scores` scales and masks them. It may be skipped where
-  // `is_plain` says that it would only multiply by `scale`.
+  // Moves the references as far as a tile of products q . k needs. `to_scores` scales and masks the tile
+  // in place. It may be skipped where `is_plain` says that it would only multiply by `scale`.
   template <int Keys, class ToScores>
-  CK_DEVICE Correction weigh(tile::Accumulator<Keys>& values, float scale, bool is_plain,
+  CK_DEVICE Correction cover(tile::Accumulator<Keys>& values, float scale, bool is_plain,
                              ToScores to_scores) {
-    Correction correction;
-    float factor = scale;
-    if (!is_plain || tile::any_lane(reaches_limit(values))) {
-      to_scores(values);
-      correction = raise_references(values, scale);
-      factor = 1;
-    }
+    if (is_plain && !tile::any_lane(reaches_limit(values))) return {.pending_scale = scale};
+    to_scores();
+    return raise_references(values, scale);
+  }
+
+  // Turns a covered tile into weights.
+  template <int Keys>
+  CK_DEVICE void exponentiate(tile::Accumulator<Keys>& values, const Correction& correction) {
     values.for_each([&](float& value, int row, int /*column*/) {
-      value = tile::fast_exp2(fmaf(value, factor, -rows_[row].reference));
+      value = tile::fast_exp2(fmaf(value, correction.pending_scale, -rows_[row].reference));
       rows_[row].total_weight += value;
     });
-    return correction;
   }
 
   // With the weights of the row's other lanes added in.

@@ -22,6 +22,10 @@ CK_DEVICE int lane_index() { return static_cast<int>(threadIdx.x % warp_size); }
 // The same value, which the compiler now knows to be the same in every lane and keeps in a scalar register.
 CK_DEVICE int uniform(int value) { return __shfl_sync(all_lanes, value, 0); }
 
+// The same value, which the compiler must now keep in a register. It would rather work an address out
+// again from the thread's index, but reading that index queues behind all of shared memory's traffic.
+CK_DEVICE uint32_t kept(uint32_t value) { return __shfl_xor_sync(all_lanes, value, 0); }
+
 CK_DEVICE int warp_index() { return uniform(static_cast<int>(threadIdx.x / warp_size)); }
 CK_DEVICE void sync_warp() { __syncwarp(); }
 CK_DEVICE bool any_lane(bool condition) { return __any_sync(all_lanes, condition ? 1 : 0) != 0; }

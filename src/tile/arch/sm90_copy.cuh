@@ -30,6 +30,28 @@ CK_DEVICE void prefetch_box(const TensorMap& map, BoxOrigin at) {
                "r"(at.column), "r"(at.row), "r"(at.head), "r"(at.batch));
 }
 
+CK_DEVICE void prefetch_bytes(const void* data, uint32_t bytes) {
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(data), "r"(bytes));
+}
+
+// 16 bytes of global memory where `condition` holds, and zeros where not. A branch instead would keep the
+// compiler from sharing address arithmetic. It passes the L1 cache, so it sees what other blocks wrote.
+CK_DEVICE uint4 load_chunk_if(bool condition, const void* from) {
+  uint4 chunk{};
+  asm volatile("{.reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global.cg.v4.b32 {%0, %1, %2, %3}, [%4];}"
+               : "+r"(chunk.x), "+r"(chunk.y), "+r"(chunk.z), "+r"(chunk.w)
+               : "l"(from), "r"(condition ? 1 : 0)
+               : "memory");
+  return chunk;
+}
+
+CK_DEVICE void store_chunk_if(bool condition, void* to, uint4 chunk) {
+  asm volatile(
+      "{.reg .pred p; setp.ne.u32 p, %5, 0; @p st.global.v4.b32 [%4], {%0, %1, %2, %3};}" ::"r"(chunk.x),
+      "r"(chunk.y), "r"(chunk.z), "r"(chunk.w), "l"(to), "r"(condition ? 1 : 0)
+      : "memory");
+}
+
 CK_DEVICE void store_box(const TensorMap& map, BoxOrigin at, uint32_t from) {
   asm volatile(
       "cp.async.bulk.tensor.4d.global.shared::cta.bulk_group [%0, {%1, %2, %3, %4}], [%5];" ::"l"(&map),
@@ -47,23 +69,23 @@ CK_DEVICE void add_floats(float* to, uint32_t from, uint32_t bytes) {
 // Closes a batch of this thread's stores and additions.
 CK_DEVICE void commit_stores() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
 
-// Returns once all but the last `Pending` batches have read their shared memory.
-template <int Pending = 0>
-CK_DEVICE void await_store_reads() {
-  asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(Pending) : "memory");
-}
+// Returns once its batches have read their shared memory.
+CK_DEVICE void await_store_reads() { asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory"); }
 
-// Returns once all but the last `Pending` batches have reached global memory.
-template <int Pending = 0>
-CK_DEVICE void await_stores() {
-  asm volatile("cp.async.bulk.wait_group %0;" ::"n"(Pending) : "memory");
-}
+// Returns once its batches have reached global memory.
+CK_DEVICE void await_stores() { asm volatile("cp.async.bulk.wait_group 0;" ::: "memory"); }
 
 // The reverse of load_fragment.
 CK_DEVICE void store_fragment(uint32_t address, const uint32_t* pairs) {
   asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(address),
                "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]), "r"(pairs[3])
                : "memory");
+}
+
+CK_DEVICE float2 load_shared_pair(uint32_t address) {
+  float2 pair;
+  asm volatile("ld.shared.v2.f32 {%0, %1}, [%2];" : "=f"(pair.x), "=f"(pair.y) : "r"(address) : "memory");
+  return pair;
 }
 
 CK_DEVICE void store_shared_pair(uint32_t address, float low, float high) {

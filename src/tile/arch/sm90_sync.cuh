@@ -56,8 +56,24 @@ CK_DEVICE void named_barrier_arrive(int number, int threads) {
   asm volatile("bar.arrive %0, %1;" ::"r"(number), "r"(threads) : "memory");
 }
 
-// Shows this thread's writes to shared memory to the tensor cores and the copy engine.
+// Shows the writes to shared memory that this thread has made or waited for to
+// the tensor cores and the copy engine.
 CK_DEVICE void fence_async_readers() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+
+// Orders ordinary accesses to global memory with the copy engine's.
+CK_DEVICE void fence_async_global() { asm volatile("fence.proxy.async.global;" ::: "memory"); }
+
+// Counts one finished piece of work for other blocks, and publishes all that this thread has seen.
+CK_DEVICE void count_up(int* counter) {
+  asm volatile("red.release.gpu.global.add.s32 [%0], 1;" ::"l"(counter) : "memory");
+}
+
+CK_DEVICE void await_count(const int* counter, int count) {
+  int seen = 0;
+  do {
+    asm volatile("ld.acquire.gpu.global.s32 %0, [%1];" : "=r"(seen) : "l"(counter) : "memory");
+  } while (seen < count);
+}
 
 // Every Hopper kernel is launched early, and calls this before it touches global memory.
 CK_DEVICE void await_previous_kernel() {

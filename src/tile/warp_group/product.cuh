@@ -24,6 +24,12 @@ CK_DEVICE void pin_tile(Tile& tile) {
   static_for<sizeof(Tile) / sizeof(uint32_t)>([&](int index) { pin(tile.registers[index]); });
 }
 
+template <class Tile>
+CK_DEVICE Tile pinned(Tile tile) {
+  pin_tile(tile);
+  return tile;
+}
+
 namespace detail {
 
 // The `step`th 16 terms of a sum that runs along a view's rows, or across them.

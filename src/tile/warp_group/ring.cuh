@@ -1,4 +1,4 @@
-// A ring of buffers in shared memory that one thread fills and some warps read. The ring holds only the
+// A ring of buffers in shared memory that one thread fills and others read. The ring holds only the
 // barriers. Its users index their own arrays by the stage that it gives them.
 #pragma once
 
@@ -11,10 +11,10 @@ struct Ring {
   PhaseBarrier filled[Stages];
   PhaseBarrier emptied[Stages];
 
-  CK_DEVICE void init(int reading_warps) {
+  CK_DEVICE void init(int readers) {
     for (int stage = 0; stage < Stages; ++stage) {
       filled[stage].init(1);
-      emptied[stage].init(reading_warps);
+      emptied[stage].init(readers);
     }
   }
 };
@@ -26,7 +26,7 @@ class RingPosition {
   [[nodiscard]] CK_DEVICE uint32_t lap() const { return count_ / Stages % 2; }
   CK_DEVICE void advance() {
     // A power of two survives the counter's overflow.
-    count_ = (Stages & (Stages - 1)) != 0 && count_ == (2 * Stages) - 1 ? 0 : count_ + 1;
+    count_ = (Stages & (Stages - 1)) != 0 && count_ == uint32_t{2 * Stages} - 1 ? 0 : count_ + 1;
   }
 
  private:
@@ -66,8 +66,8 @@ class RingWriter {
   RingPosition<Stages> next_;
 };
 
-// Used by a whole warp, which holds one stage at a time.
-template <int Stages>
+// Used by a whole warp or by one thread, which holds one stage at a time.
+template <int Stages, bool IsOneThread = false>
 class RingReader {
  public:
   CK_DEVICE explicit RingReader(Ring<Stages>& ring) : ring_(ring) {}
@@ -77,12 +77,8 @@ class RingReader {
     return position_.stage();
   }
 
-  // Waits again for the stage in hand, which returns at once. The assembler can't know that, so it won't
-  // lift a later wait for a product above the arithmetic that was meant to run beside that product.
-  CK_DEVICE void hold_schedule() { acquire(); }
-
   CK_DEVICE void release() {
-    if (elect_one()) ring_.emptied[position_.stage()].arrive();
+    if (IsOneThread || elect_one()) ring_.emptied[position_.stage()].arrive();
     position_.advance();
   }
 
@@ -90,7 +86,7 @@ class RingReader {
   template <class Value>
   CK_DEVICE Value take(const Value (&slots)[Stages]) {
     const Value value = slots[acquire()];
-    sync_warp();
+    if constexpr (!IsOneThread) sync_warp();
     release();
     return value;
   }

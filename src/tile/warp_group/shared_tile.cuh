@@ -9,6 +9,26 @@ namespace ck::tile {
 
 inline constexpr int panel_columns = panel_row_bytes / 2;
 
+// A warp's rows of a tile, as one lane names them when the warp moves 16 x 16 blocks.
+template <class Element, int Columns, int PanelBytes>
+struct WarpRows {
+  uint32_t lane_address;
+
+  [[nodiscard]] CK_DEVICE Operand<Element, Columns> load() const {
+    Operand<Element, Columns> values;
+    static_for<Columns / 16>([&](int block) { load_fragment(values.fragment(block), address_of(block)); });
+    return values;
+  }
+
+  CK_DEVICE void store(const Operand<Element, Columns>& values) const {
+    static_for<Columns / 16>([&](int block) { store_fragment(address_of(block), values.fragment(block)); });
+  }
+
+  [[nodiscard]] CK_DEVICE uint32_t address_of(int block) const {
+    return (lane_address ^ (block % 4 * 32)) + (block / 4 * PanelBytes);
+  }
+};
+
 // A part of a tile that starts at a multiple of 8 rows and at a panel's first column.
 template <class ElementType, int Rows, int Columns, int PanelBytes = Rows * panel_row_bytes>
 struct SharedView {
@@ -26,11 +46,11 @@ struct SharedView {
     return {address + (index * PanelBytes)};
   }
 
-  // What this lane names when a warp moves the `index`th 16 x 16 block of the first 16 rows.
-  [[nodiscard]] CK_DEVICE uint32_t fragment_address(int index) const {
-    const int row = lane_index() % 16;
-    const uint32_t first = address + (row * panel_row_bytes) + (((lane_index() / 16) ^ (row % 8)) * 16);
-    return (first ^ (index % 4 * 32)) + (index / 4 * PanelBytes);
+  // The 16 rows that belong to a warp.
+  [[nodiscard]] CK_DEVICE WarpRows<Element, Columns, PanelBytes> warp_rows(int warp) const {
+    const int row = lane_index() % rows_per_warp;
+    const int chunk = (lane_index() / rows_per_warp) ^ (row % 8);
+    return {rows<rows_per_warp>(warp).address + (row * panel_row_bytes) + (chunk * 16)};
   }
 };
 
@@ -51,20 +71,10 @@ CK_DEVICE void load_async(SharedTile<Element, Rows, Columns>& to, const TensorMa
   });
 }
 
-// A warp's rows, to and from its registers.
-template <class Element, int Columns, int PanelBytes>
-CK_DEVICE Operand<Element, Columns> load(SharedView<Element, rows_per_warp, Columns, PanelBytes> from) {
-  Operand<Element, Columns> values;
-  static_for<Columns / 16>(
-      [&](int index) { load_fragment(values.fragment(index), from.fragment_address(index)); });
-  return values;
-}
-
-template <class Element, int Columns, int PanelBytes>
-CK_DEVICE void store(SharedView<Element, rows_per_warp, Columns, PanelBytes> to,
-                     const Operand<Element, Columns>& values) {
-  static_for<Columns / 16>(
-      [&](int index) { store_fragment(to.fragment_address(index), values.fragment(index)); });
+template <int Columns>
+CK_DEVICE void prefetch_rows(const TensorMap& map, BoxOrigin at) {
+  static_for<Columns / panel_columns>(
+      [&](int panel) { prefetch_box(map, {panel * panel_columns, at.row, at.head, at.batch}); });
 }
 
 // Returns once the copy engine has read all that this warp has sent, so its staging memory is free.
@@ -73,27 +83,18 @@ CK_DEVICE void reclaim_staging() {
   sync_warp();
 }
 
-// Lets one lane call `start_stores` on what the warp has just written to shared memory.
-template <class Function>
-CK_DEVICE void send_staged(Function start_stores) {
-  fence_async_readers();
-  sync_warp();
-  if (elect_one()) {
-    start_stores();
-    commit_stores();
-  }
-}
-
 // Writes a warp's rows to global memory, by way of reclaimed staging memory.
 template <class Element, int Columns, int PanelBytes>
 CK_DEVICE void store_async(const TensorMap& map, BoxOrigin at, const Accumulator<Columns>& values,
                            SharedView<Element, rows_per_warp, Columns, PanelBytes> staging) {
-  store(staging, round_to<Element>(values));
-  send_staged([&] {
-    static_for<Columns / panel_columns>([&](int panel) {
-      store_box(map, {panel * panel_columns, at.row, at.head, at.batch}, staging.panel(panel).address);
-    });
+  staging.warp_rows(0).store(round_to<Element>(values));
+  fence_async_readers();
+  sync_warp();
+  if (!elect_one()) return;
+  static_for<Columns / panel_columns>([&](int panel) {
+    store_box(map, {panel * panel_columns, at.row, at.head, at.batch}, staging.panel(panel).address);
   });
+  commit_stores();
 }
 
 }  // namespace ck::tile

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "tile/arch/sm90_copy.cuh"
+#include "tile/warp_group/register_tile.cuh"
+
+namespace ck::tile {
+
+// One float for each column of an accumulator, read from shared memory. Products have priority there, so a
+// read takes hundreds of cycles while they run. Making the object reads the first 64 columns ahead of need.
+template <int Columns>
+class ColumnValues {
+ public:
+  CK_DEVICE static uint32_t lane_address(const float* values) {
+    return shared_address(values + column_in_warp(0));
+  }
+
+  CK_DEVICE explicit ColumnValues(uint32_t lane_address) : lane_address_(lane_address) {
+    static_for<early_pairs>([&](int pair) { early_[pair] = load(pair); });
+  }
+
+  // Calls f(row, column, the column's value) for each of this lane's elements.
+  template <class Function>
+  CK_DEVICE void for_each(Function f) const {
+    static_for<Columns / 8>([&](int pair) {
+      const float2 both = pair < early_pairs ? early_[pair % early_pairs] : load(pair);
+      static_for<rows_per_lane>([&](int row) {
+        f(row, 2 * pair, both.x);
+        f(row, (2 * pair) + 1, both.y);
+      });
+    });
+  }
+
+ private:
+  static constexpr int early_pairs = 8;
+
+  [[nodiscard]] CK_DEVICE float2 load(int pair) const {
+    return load_shared_pair(lane_address_ + (pair * 8 * sizeof(float)));
+  }
+
+  uint32_t lane_address_;
+  float2 early_[early_pairs];
+};
+
+}  // namespace ck::tile

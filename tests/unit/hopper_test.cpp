@@ -1,0 +1,175 @@
+// The host's side of the Hopper kernels, which needs no GPU.
+#include <algorithm>
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "backends/gpu_device.hpp"
+#include "kernels/hopper/row_chores.hpp"
+#include "unit/fixture.hpp"
+
+namespace ck::test {
+namespace {
+
+using hopper::RowChores;
+using hopper::TileOrder;
+
+Plan hopper_plan(const std::string& changes, const char* op) { return make_plan(changes, op, "cuda:sm_90"); }
+
+std::string describe(const Launch& launch) {
+  return std::string(launch.kernel) + " " + std::to_string(launch.grid[0]) + " " +
+         std::to_string(launch.block_size);
+}
+
+std::vector<std::string> launches_of(const Plan& plan) {
+  std::vector<std::string> launches;
+  for (const Launch& launch : plan.blueprint().schedule->launches) launches.push_back(describe(launch));
+  return launches;
+}
+
+// Notes the launches, and holds tensor maps to the rules that the driver documents.
+class RecordingDevice final : public GpuDevice {
+ public:
+  void launch(const Launch& launch, const void* /*argument*/, void* /*stream*/, Start /*start*/) override {
+    launches.push_back(describe(launch));
+  }
+
+  void encode(const tile::TensorMapLayout& layout, tile::TensorMap& /*map*/) override {
+    CHECK(layout.data != nullptr);
+    CHECK(reinterpret_cast<uintptr_t>(layout.data) % 16 == 0);
+    for (const uint64_t length : layout.shape) CHECK((length > 0 && length <= uint64_t{1} << 32));
+    for (const uint64_t stride : layout.stride_bytes)
+      CHECK((stride > 0 && stride % 16 == 0 && stride < uint64_t{1} << 40));
+    for (const uint32_t length : layout.box) CHECK((length > 0 && length <= 256));
+  }
+
+  [[nodiscard]] bool has_kernels() const override { return true; }
+  [[nodiscard]] std::string_view compiled_for() const override { return name_; }
+  [[nodiscard]] const std::string& name() const override { return name_; }
+  [[nodiscard]] std::string model() const override { return name_; }
+  [[nodiscard]] size_t memory_bytes() const override { return 0; }
+  [[nodiscard]] Target target() const override { return {}; }
+  void* allocate(size_t /*bytes*/) override { return nullptr; }
+  void free(void* /*data*/) override {}
+  void copy(void* /*to*/, const void* /*from*/, size_t /*bytes*/, void* /*stream*/) override {}
+  void synchronize(void* /*stream*/) override {}
+  void* borrow(size_t /*bytes*/, void* /*stream*/) override { return nullptr; }
+  void give_back(void* /*data*/, void* /*stream*/) noexcept override {}
+
+  std::vector<std::string> launches;
+
+ private:
+  std::string name_ = "recorder";
+};
+
+}  // namespace
+
+TEST_CASE("tickets reach every tile once, and no ticket waits for a later one", "[hopper]") {
+  const int heads = GENERATE(1, 2, 7, 60, 500);
+  const int tiles = GENERATE(1, 3, 8, 200);
+  const int blocks = GENERATE(1, 132);
+  const bool tiles_differ = GENERATE(false, true);
+  CAPTURE(heads, tiles, blocks, tiles_differ);
+  const TileOrder order = TileOrder::make(heads, tiles, blocks, tiles_differ);
+  const RowChores chores = RowChores::make(order, blocks);
+
+  std::vector<std::set<int>> summed(heads);
+  std::vector<std::set<int>> prepared(heads);
+  std::vector<std::set<int>> finished(heads);
+  const auto is_whole = [&](const std::set<int>& parts) { return std::ssize(parts) == tiles; };
+  bool is_sound = true;
+  for (int ticket = 0; ticket < order.size(); ++ticket) {
+    const auto [head, rank] = order.place_of(ticket);
+    const RowChores::Share share = chores.share_of(ticket, order);
+    is_sound &= chores.prepared_before().contains(head) || is_whole(prepared.at(head));
+    if (share.finished_head >= 0) {
+      is_sound &= is_whole(summed.at(share.finished_head)) &&
+                  finished.at(share.finished_head).insert(share.part).second;
+    }
+    if (share.prepared_head >= 0) is_sound &= prepared.at(share.prepared_head).insert(share.part).second;
+    is_sound &= rank >= 0 && rank < tiles && summed.at(head).insert(rank).second;
+  }
+  for (int head = 0; head < heads; ++head) {
+    is_sound &= is_whole(summed[head]);
+    is_sound &= chores.prepared_before().contains(head) ? prepared[head].empty() : is_whole(prepared[head]);
+    is_sound &=
+        chores.finished_after(order).contains(head) ? finished[head].empty() : is_whole(finished[head]);
+  }
+  CHECK(is_sound);
+}
+
+TEST_CASE("Hopper's grids follow the tiles up to one block a multiprocessor", "[hopper]") {
+  const auto main_launch = [](const std::string& changes, const char* op) {
+    return launches_of(hopper_plan("hdim_q=128 " + changes, op)).front();
+  };
+  CHECK(main_launch("seqlen_q=128", "fmha_fwd") == "hopper_fmha_fwd_fp16_d128_q128 30 384");
+  CHECK(main_launch("seqlen_q=129", "fmha_fwd") == "hopper_fmha_fwd_fp16_d128_q128 60 384");
+  CHECK(main_launch("seqlen_q=4096", "fmha_fwd") == "hopper_fmha_fwd_fp16_d128_q128 132 384");
+  CHECK(main_launch("seqlen_k=256 nhead_k=3", "fmha_bwd") == "hopper_fmha_bwd_fp16_d128_q64 30 384");
+  CHECK(main_launch("seqlen_k=257 nhead_k=3", "fmha_bwd") == "hopper_fmha_bwd_fp16_d128_q64 45 384");
+}
+
+TEST_CASE("Hopper takes the taller tile where it wastes little", "[hopper]") {
+  const auto kernel = [](const std::string& changes) {
+    return std::string(hopper_plan("batch=64 " + changes, "fmha_fwd").info().kernel);
+  };
+  CHECK(kernel("seqlen_q=256 seqlen_k=256") == "hopper_fmha_fwd_fp16_d64_q128");
+  CHECK(kernel("seqlen_q=8192 seqlen_k=8192") == "hopper_fmha_fwd_fp16_d64_q192");
+}
+
+TEST_CASE("Hopper repacks only what the copy engine can't address", "[hopper]") {
+  const auto repacks = [](const std::string& changes) {
+    return std::ranges::count_if(
+        launches_of(hopper_plan(changes, "fmha_fwd")),
+        [](const std::string& launch) { return launch.starts_with("hopper_repack"); });
+  };
+  CHECK(hopper_plan("", "fmha_fwd").info().workspace_bytes == 0);
+  CHECK(repacks("hdim_q=40 Q.strides=48000,40,8000,1") == 0);
+  CHECK(repacks("batch=1 Q.strides=3,384,64,1") == 0);
+  CHECK(repacks("Q.strides=38500,385,64,1") == 1);
+  CHECK(repacks("K.strides=0,384,64,1 V.strides=76800,-384,64,1") == 2);
+  CHECK(repacks("hdim_v=63") == 2);
+  CHECK(repacks("alignment=8") == 4);
+}
+
+TEST_CASE("Hopper launches what it reports, with tensor maps that the driver takes", "[hopper]") {
+  const char* op = GENERATE("fmha_fwd", "fmha_bwd");
+  const std::string changes =
+      GENERATE(as<std::string>{}, "", "hdim_q=37 mask=top_left seqlen_q=3000", "alignment=2", "batch=0",
+               "seqlen_q=0", "seqlen_k=0", "batch=1 nhead_q=1 Q.strides=1,64,-3,1", "batch=900 nhead_k=2");
+  CAPTURE(op, changes);
+  const Plan plan = hopper_plan(changes, op);
+  // Nothing is read through the pointers.
+  std::vector<void*> tensors;
+  for (const TensorSlot& slot : plan.problem().tensors) {
+    tensors.push_back(slot.desc.element_count() > 0 ? reinterpret_cast<void*>(4096) : nullptr);
+  }
+  RecordingDevice device;
+  plan.blueprint().schedule->run({tensors, plan.problem().initial_scalars, reinterpret_cast<void*>(8192)},
+                                 device, nullptr);
+
+  std::vector<std::string> reported;
+  for (const Launch& launch : plan.blueprint().schedule->launches) {
+    if (launch.grid[0] > 0) reported.push_back(describe(launch));
+  }
+  CHECK(std::ranges::is_permutation(device.launches, reported));
+}
+
+TEST_CASE("Hopper's kernels say what they don't take", "[hopper]") {
+  const auto outcome = [](const std::string& changes) {
+    return try_plan("kernel=hopper_fmha_bwd_fp16_d64_q128 " + changes, "fmha_bwd", "cuda:sm_90");
+  };
+  const auto names = [](const char* cause) { return is_refusal(CK_ERROR_UNSUPPORTED, {cause}); };
+  CHECK_THAT(outcome("dtype=fp32"), names("not fp32"));
+  CHECK_THAT(outcome("dtype=bf16"), names("for fp16"));
+  CHECK_THAT(outcome("hdim_v=65"), names("up to 64"));
+  CHECK_THAT(outcome("hdim_q=129"), names("at most 128"));
+  CHECK_THAT(outcome("is_deterministic=1"), names("is_deterministic"));
+  CHECK_THAT(outcome("bias=alibi"), names("bias=alibi"));
+  CHECK_THAT(outcome("dropout_p=0.5"), names("dropout_p"));
+  CHECK_THAT(outcome("batch=200000000 seqlen_q=1 seqlen_k=1"), names("2^30"));
+}
+
+}  // namespace ck::test
