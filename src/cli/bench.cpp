@@ -1,6 +1,5 @@
 // Wall-clock time per execution, over batches of executions that each end in a wait for the device.
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
@@ -8,25 +7,13 @@
 
 #include "cli/commands.hpp"
 #include "cli/operands.hpp"
+#include "cli/progress.hpp"
 
 namespace ckplan::cli {
 namespace {
 
 constexpr size_t fewest_batches = 3;
 constexpr size_t usual_batches = 20;
-
-// A line on a terminal that is gone when the work is done.
-class Progress {
- public:
-  ~Progress() { show(""); }
-
-  void show(const std::string& text) const noexcept {
-    if (is_terminal_) std::fprintf(stderr, "\r\x1b[K%s", text.c_str());
-  }
-
- private:
-  bool is_terminal_ = isatty(STDERR_FILENO) != 0;
-};
 
 double time_batch(const Plan& plan, int64_t calls) {
   const char* device = plan.info().device;

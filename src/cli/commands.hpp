@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "cli/report.hpp"
 #include "cli/request.hpp"
@@ -16,5 +17,8 @@ void list_kernels(const std::string& op, Format format);
 
 void explain(const Request& request, Format format);
 void bench(const Request& request, double seconds, Format format);
+
+// No `kernels` stand for all of the device's. Throws after printing unless those that ran are right.
+void check_kernels(const std::string& device, const std::vector<std::string>& kernels, Format format);
 
 }  // namespace ckplan::cli

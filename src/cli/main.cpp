@@ -26,6 +26,7 @@ int run(int argc, char** argv) {
   Format format = Format::tables;
   Request request;
   double seconds = 1;
+  std::vector<std::string> kernels;
 
   CLI::App app("Plans and runs the kernels that train transformers.", "ckplan");
   app.set_version_flag("--version", std::string("ckplan ") + ck_version());
@@ -54,6 +55,12 @@ int run(int argc, char** argv) {
   add_request_options(bench_command, request);
   bench_command->add_option("-s,--seconds", seconds, "How long to measure")
       ->check(CLI::Range(0.001, 3600.0))
+      ->capture_default_str();
+
+  CLI::App* check_command = add_command("check", "Check a device's kernels against the CPU",
+                                        [&] { check_kernels(request.device, kernels, format); });
+  check_command->add_option("kernels", kernels, "Check only these; `ckplan kernels` lists them");
+  check_command->add_option("-d,--device", request.device, "A device; `ckplan devices` lists them")
       ->capture_default_str();
 
   try {

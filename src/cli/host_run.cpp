@@ -1,0 +1,94 @@
+#include "cli/host_run.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <functional>
+#include <numeric>
+#include <random>
+
+namespace ckplan::cli {
+namespace {
+
+struct Bfloat16 {
+  Bfloat16() = default;
+  explicit Bfloat16(float value) {
+    const auto wide = std::bit_cast<uint32_t>(value);
+    bits = (wide + 0x7fff + ((wide >> 16) % 2)) >> 16;
+  }
+  explicit operator float() const { return std::bit_cast<float>(uint32_t{bits} << 16); }
+
+  uint16_t bits = 0;
+};
+
+// Calls f(Element{}).
+template <class Function>
+auto with_element_type(const ck_tensor_info& tensor, Function f) {
+  if (tensor.dtype == CK_DTYPE_FP16) return f(_Float16{});
+  return tensor.dtype == CK_DTYPE_BF16 ? f(Bfloat16{}) : f(float{});
+}
+
+template <class To, class From>
+std::vector<To> converted(const std::vector<From>& values) {
+  std::vector<To> result(values.size());
+  std::ranges::transform(values, result.begin(), [](From value) { return static_cast<To>(value); });
+  return result;
+}
+
+size_t element_count(const ck_tensor_info& tensor) {
+  return std::reduce(tensor.shape, tensor.shape + tensor.rank, int64_t{1}, std::multiplies());
+}
+
+std::vector<float> normal_values(size_t count, uint32_t seed) {
+  std::mt19937 generator(seed);
+  std::normal_distribution<float> normal;
+  std::vector<float> values(count);
+  for (float& value : values) value = normal(generator);
+  return values;
+}
+
+Buffer upload(const char* device, const ck_tensor_info& tensor, const std::vector<float>& values) {
+  return with_element_type(tensor, [&]<class Element>(Element) {
+    Buffer buffer(device, values.size() * sizeof(Element));
+    buffer.upload(converted<Element>(values).data());
+    return buffer;
+  });
+}
+
+std::vector<float> download(const ck_tensor_info& tensor, const Buffer& buffer) {
+  return with_element_type(tensor, [&]<class Element>(Element) {
+    std::vector<Element> elements(buffer.size() / sizeof(Element));
+    buffer.download(elements.data());
+    return converted<float>(elements);
+  });
+}
+
+}  // namespace
+
+HostTensors run_on_host_tensors(Plan plan, HostTensors& inputs) {
+  const ck_plan_info info = plan.info();
+  std::map<int32_t, Buffer> buffers;
+  for (int32_t slot = 0; slot < info.required_tensors; ++slot) {
+    const ck_tensor_info tensor = plan.tensor(slot);
+    if (tensor.use != CK_USE_REQUIRED) continue;
+    const size_t count = element_count(tensor);
+    if (tensor.direction == CK_DIRECTION_OUT) {
+      buffers.emplace(slot, upload(info.device, tensor, std::vector<float>(count, NAN)));
+    } else {
+      if (!inputs.contains(tensor.name)) inputs[tensor.name] = normal_values(count, slot);
+      buffers.emplace(slot, upload(info.device, tensor, inputs[tensor.name]));
+      inputs[tensor.name] = download(tensor, buffers.at(slot));
+    }
+    plan.set_tensor(slot, buffers.at(slot).data());
+  }
+
+  plan.execute();
+  HostTensors outputs;
+  for (const auto& [slot, buffer] : buffers) {
+    const ck_tensor_info tensor = plan.tensor(slot);
+    if (tensor.direction != CK_DIRECTION_IN) outputs[tensor.name] = download(tensor, buffer);
+  }
+  return outputs;
+}
+
+}  // namespace ckplan::cli
