@@ -2,8 +2,5 @@
 file(RELATIVE_PATH from_bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(ckplan_cli PROPERTIES INSTALL_RPATH "$ORIGIN/${from_bin_to_lib}")
 
-install(TARGETS ckplan ckplan_cli)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ckplan TYPE INCLUDE)
-if(TARGET ckplan_cuda)
-  install(TARGETS ckplan_cuda LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
-endif()
+install(TARGETS ckplan ckplan_cli ${gpu_modules} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})

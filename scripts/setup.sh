@@ -7,7 +7,7 @@ export PIP_DISABLE_PIP_VERSION_CHECK=1
 
 venv=$PWD/build/venv
 cuda_wheels=$PWD/build/cuda
-PATH=$venv/bin:$cuda_wheels/nvidia/cu13/bin:$PATH:/usr/local/cuda/bin
+PATH=$venv/bin:$cuda_wheels/nvidia/cu13/bin:$PATH:/usr/local/cuda/bin:/opt/rocm/bin
 
 say() { printf '\n==> %s\n' "$*"; }
 
@@ -34,29 +34,33 @@ need_build_tools() {
   need_packages g++ cmake ninja-build libcli11-dev libfmt-dev libhwy-dev nlohmann-json3-dev
 }
 
-# Fetches one package from Debian 12's backports into a folder. That suite gets a sources file and lists of
-# its own there, so the system's apt never learns of it.
-download_backport() {
-  local package=$1 folder=$2 mirror
+has_rocm() { command -v hipconfig >/dev/null; }
+is_debian_12() { grep --quiet VERSION_CODENAME=bookworm /etc/os-release; }
+
+# apt_get_from_suite SUITE FOLDER ARGUMENT...: runs apt-get in FOLDER on another of Debian's suites. That suite
+# gets a sources file and lists of its own there, so the system's apt never learns of it.
+apt_get_from_suite() {
+  local suite=$1 folder=$2 mirror
+  shift 2
   # shellcheck disable=SC2016 # apt expands it
   mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Codename: bookworm' | sed -n 1p)
-  echo "deb $mirror bookworm-backports main" >"$folder/sources.list"
-  mkdir -p "$folder/lists/partial"
+  echo "deb $mirror $suite main" >"$folder/sources.list"
+  mkdir -p "$folder"/{lists,archives}/partial
   local apt=(apt-get -qq -oDir::Etc::SourceList="$folder/sources.list" -oDir::Etc::SourceParts=/dev/null
     -oDir::State::Lists="$folder/lists" -oDir::Cache="$folder" -oAPT::Sandbox::User=root)
   "${apt[@]}" update
-  (cd "$folder" && "${apt[@]}" download "$package")
+  (cd "$folder" && "${apt[@]}" "$@")
 }
 
 need_catch2() {
-  if ! grep --quiet VERSION_CODENAME=bookworm /etc/os-release; then
+  if ! is_debian_12; then
     need_packages libcatch2-dev
   elif ! is_installed libcatch2-dev; then
     say "Installing with apt, from bookworm-backports: libcatch2-dev"
     local folder
     folder=$(mktemp -d)
     update_package_lists
-    download_backport libcatch2-dev "$folder"
+    apt_get_from_suite bookworm-backports "$folder" download libcatch2-dev
     apt_get_as_root install "$folder"/libcatch2-dev_*.deb
     rm -r "$folder"
   fi
@@ -68,7 +72,7 @@ newest_llvm() { apt-cache pkgnames clang-tidy- | sed -nE 's/^clang-tidy-(1[89]|2
 
 # torch.compile builds extension modules, and so needs python3-dev.
 need_test_tools() {
-  need_packages abigail-tools ccache python3-dev shellcheck
+  need_packages abigail-tools ccache libboost-context-dev python3-dev shellcheck
   [[ -n $(newest_llvm) ]] || update_package_lists
   need_packages {clang-format,clang-tidy}-"$(newest_llvm)"
   need_catch2

@@ -6,3 +6,7 @@ target_include_directories(ck_test_support PUBLIC . ${PROJECT_SOURCE_DIR}/includ
 add_subdirectory(unit)
 add_subdirectory(api)
 add_subdirectory(conformance)
+add_subdirectory(emulator)
+if(CKPLAN_HIP)
+  add_subdirectory(code_objects)
+endif()

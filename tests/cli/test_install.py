@@ -22,6 +22,9 @@ class InstallTest(unittest.TestCase):
             ["ldd", prefix / "bin/ckplan"], text=True
         )
         assert "fmha_fwd" in subprocess.check_output([prefix / "bin/ckplan", "ops"], text=True)
+        # A module uses its user's runtime, and not the one that it was linked with.
+        for module in prefix.rglob("libckplan_*.so"):
+            assert "PATH" not in subprocess.check_output(["readelf", "--dynamic", module], text=True)
 
 
 if __name__ == "__main__":

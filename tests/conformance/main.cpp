@@ -1,6 +1,7 @@
 // Checks every kernel of one device against the plain formula, through the public ABI alone.
 #include <catch2/catch_session.hpp>
 #include <iostream>
+#include <limits>
 #include <nlohmann/json.hpp>
 
 #include "conformance/suite.hpp"
@@ -32,12 +33,15 @@ int main(int argc, char** argv) try {
   std::string device = "cpu";
   std::string only;
   int seed = 1;
+  double work_limit = std::numeric_limits<double>::max();
   bool requires_device = false;
   Catch::Session session;
-  session.cli(session.cli() | Opt(device, "name")["--device"]("cpu (the default), cuda:N or hip:N") |
-              Opt(requires_device)["--require-device"]("fail, rather than skip, if the device is missing") |
-              Opt(only, "text")["--only"]("run only the cases whose description holds this text") |
-              Opt(seed, "number")["--seed"]("draw other data and other random problems"));
+  session.cli(
+      session.cli() | Opt(device, "name")["--device"]("cpu (the default), cuda:N or hip:N") |
+      Opt(requires_device)["--require-device"]("fail, rather than skip, if the device is missing") |
+      Opt(only, "text")["--only"]("run only the cases whose description holds this text") |
+      Opt(seed, "number")["--seed"]("draw other data and other random problems") |
+      Opt(work_limit, "multiplications")["--work-limit"]("scale larger cases down, for a slow device"));
   if (const int status = session.applyCommandLine(argc, argv); status != 0) return status;
 
   const ck_status status = ck_synchronize(device.c_str(), nullptr);
@@ -48,7 +52,8 @@ int main(int argc, char** argv) try {
   ckplan::check(status);
 
   using ck::test::DevicePool;
-  ck::test::Suite suite{device, only, seed, kernels_for(device), {}, DevicePool(device), DevicePool(device)};
+  ck::test::Suite suite{
+      device, only, seed, work_limit, kernels_for(device), {}, DevicePool(device), DevicePool(device)};
   current_suite = &suite;
   const int result = session.run();
   current_suite = nullptr;

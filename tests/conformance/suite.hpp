@@ -13,6 +13,7 @@ struct Suite {
   std::string device;
   std::string only;  // part of the description of the cases to run
   int seed;
+  double work_limit;  // a case of more work is planned as it is, and run scaled down
   std::map<std::string, std::set<std::string>> kernels;  // of the device's back end, by op
   std::set<std::string> kernels_run;
   DevicePool tensor_memory;

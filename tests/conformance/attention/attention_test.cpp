@@ -11,7 +11,10 @@ namespace {
 
 Case random_case(Random& random) {
   const auto length = [&] { return random.one_in(2) ? random.pick(edge_lengths) : random.between(1, 300); };
-  const auto hdim = [&] { return random.one_in(2) ? 32 * random.between(1, 4) : random.between(1, 128); };
+  const int widest = random.one_in(4) ? 256 : 128;
+  const auto hdim = [&] {
+    return random.one_in(2) ? 32 * random.between(1, widest / 32) : random.between(1, widest);
+  };
   const auto side = [&] { return random.one_in(3) ? -1 : random.between(0, 200); };
   Case problem{.heads_k = random.between(1, 2), .seqlen_q = length(), .seqlen_k = length(), .hdim_q = hdim()};
   problem.heads_q = problem.heads_k * random.between(1, 3);
@@ -31,7 +34,7 @@ Case random_case(Random& random) {
 
 TEST_CASE("every registered kernel runs and is right", "[attention][quick]") {
   suite().kernels_run.clear();
-  check_in_every_type(in_both_widths({
+  check_in_every_type(in_every_width({
       {.batch = 1, .seqlen_q = 200, .seqlen_k = 300},
       {.batch = 1, .heads_k = 1, .seqlen_q = 257, .mask = bottom_right()},
   }));
@@ -51,6 +54,7 @@ TEST_CASE("one small problem down each path", "[attention][quick]") {
       {.batch = 1, .seqlen_q = 70, .seqlen_k = 400, .mask = generic(20, 30)},
       {.batch = 1, .seqlen_q = 70, .seqlen_k = 400, .data = Data::rising, .executions = 2},
       {.batch = 70, .seqlen_q = 20, .seqlen_k = 30},
+      {.batch = 13, .seqlen_q = 5, .seqlen_k = 1030},
       {.seqlen_q = 70, .layouts = everywhere(reversed), .alignment = 2},
       {.seqlen_q = 5, .seqlen_k = 0},
       {.seqlen_q = 0, .seqlen_k = 5},
@@ -238,6 +242,21 @@ TEST_CASE("many more tiles than blocks, of unequal lengths", "[attention][scale]
       {.batch = 100, .heads_q = 1, .seqlen_q = 130, .seqlen_k = 420, .mask = top_left(50), .executions = 2},
       {.batch = 150, .seqlen_q = 40, .seqlen_k = 130},
   }));
+}
+
+// With enough keys, Hopper's backward kernel then prepares later heads and finishes earlier ones as it goes.
+TEST_CASE("so many heads that the first are done before the last begin", "[attention][scale]") {
+  check_in_alternating_types(in_both_widths({
+      {.batch = 25, .heads_q = 2, .seqlen_q = 150, .seqlen_k = 1150, .mask = bottom_right(), .executions = 2},
+      {.batch = 35,
+       .heads_q = 3,
+       .heads_k = 1,
+       .seqlen_q = 3,
+       .seqlen_k = 1030,
+       .layouts = everywhere(oddly_padded)},
+  }));
+  check_cases({{.batch = 15, .seqlen_q = 37, .seqlen_k = 1100, .hdim_q = 72, .hdim_v = 40},
+               {.batch = 45, .heads_q = 1, .seqlen_q = 700, .seqlen_k = 520, .hdim_q = 24}});
 }
 
 TEST_CASE("many executions on one workspace", "[attention][scale]") {

@@ -1,6 +1,7 @@
 #include "conformance/attention/case.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <sstream>
 
 #include "conformance/random.hpp"
@@ -127,6 +128,20 @@ std::string describe(const Case& problem) {
   if (problem.far_axis) text << " far:" << axis_names[*problem.far_axis];
   if (problem.executions > 1) text << " executions:" << problem.executions;
   return text.str();
+}
+
+Case scaled_down(Case problem, double work_limit) {
+  const auto whole_tiles = [](double size, double tile) { return std::ceil(size / tile) * tile; };
+  const double work_per_head = whole_tiles(problem.seqlen_q, 128) * whole_tiles(problem.seqlen_k, 128) *
+                               (whole_tiles(problem.hdim_q, 32) + whole_tiles(problem.hdim_v, 32));
+  const auto is_over = [&] { return work_per_head * problem.batch * problem.heads_q > work_limit; };
+  while (is_over() && problem.batch > 1) problem.batch /= 2;
+  const int group_size = problem.heads_q / problem.heads_k;
+  while (is_over() && problem.heads_k > 1) {
+    problem.heads_k /= 2;
+    problem.heads_q = problem.heads_k * group_size;
+  }
+  return problem;
 }
 
 Axes distinct_shape(const Case& problem, Slot slot) {

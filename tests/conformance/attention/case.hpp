@@ -81,6 +81,10 @@ std::string attributes_of(const Case& problem);
 // Tells the case from all others.
 std::string describe(const Case& problem);
 
+// The case with fewer sequences, and then fewer heads, until its forward pass on whole tiles takes at most
+// `work_limit` multiplications. Lengths and head dimensions stay, since they decide where tiles end.
+Case scaled_down(Case problem, double work_limit);
+
 // The shape of the host's values: a long batch repeats its first few sequences.
 Axes distinct_shape(const Case& problem, Slot slot);
 

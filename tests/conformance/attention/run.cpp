@@ -22,10 +22,7 @@ std::vector<FloatType> offered_types() {
   return {FloatType::bf16, FloatType::fp16};
 }
 
-bool is_offered(const Case& problem) {
-  return std::ranges::count(offered_types(), problem.type) > 0 &&
-         std::max(problem.hdim_q, problem.hdim_v) <= (suite().is_cpu() ? 256 : 128);
-}
+bool is_offered(const Case& problem) { return std::ranges::count(offered_types(), problem.type) > 0; }
 
 bool has_stage_ops() { return suite().kernels.contains("fmha_bwd_dqdkdv"); }
 
@@ -195,6 +192,22 @@ class Trial {
   std::string attributes_;
 };
 
+std::string limit_option() {
+  const bool has_limit = suite().work_limit < std::numeric_limits<double>::max();
+  return has_limit ? " --work-limit " + std::to_string(std::llround(suite().work_limit)) : "";
+}
+
+// A case that is too much work for the device is still planned at its full size.
+Case within_work_limit(const Case& problem) {
+  Case smaller = scaled_down(problem, suite().work_limit);
+  if (describe(smaller) != describe(problem)) {
+    INFO(describe(problem));
+    for (const auto& [op, kernels] : suite().kernels)
+      CHECK_NOTHROW(Plan(op, suite().device, AttributeList(attributes_of(problem)).attributes()));
+  }
+  return smaller;
+}
+
 }  // namespace
 
 void check_cases(std::vector<Case> cases) {
@@ -203,17 +216,20 @@ void check_cases(std::vector<Case> cases) {
   });
   if (cases.empty()) SKIP("no case is left for this device and --only");
 
+  std::vector<Case> scaled;
+  std::ranges::transform(cases, std::back_inserter(scaled), within_work_limit);
+
   std::vector<Reference> references(cases.size());
 #pragma omp parallel
 #pragma omp single
-#pragma omp taskloop grainsize(1) shared(cases, references)
-  for (size_t index = 0; index < cases.size(); ++index)
-    references[index] = make_reference(cases[index], suite().seed);
+#pragma omp taskloop grainsize(1) shared(scaled, references)
+  for (size_t index = 0; index < scaled.size(); ++index)
+    references[index] = make_reference(scaled[index], suite().seed);
 
   for (size_t index = 0; index < cases.size(); ++index) {
-    INFO("repeat with --device " << suite().device << " --seed " << suite().seed << " --only '"
-                                 << describe(cases[index]) << "'");
-    Trial(cases[index], references[index]).check();
+    INFO("repeat with --device " << suite().device << " --seed " << suite().seed << limit_option()
+                                 << " --only '" << describe(cases[index]) << "'");
+    Trial(scaled[index], references[index]).check();
   }
 }
 

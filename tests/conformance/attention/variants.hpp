@@ -44,16 +44,27 @@ inline std::map<Slot, Layout> everywhere(const Layout& layout) {
   return layouts;
 }
 
-// Each case with the two head dimensions that have tuned kernels.
-inline std::vector<Case> in_both_widths(const std::vector<Case>& cases) {
-  std::vector<Case> both;
+// Each case with each pair of hdim_q and hdim_v.
+inline std::vector<Case> in_widths(const std::vector<Case>& cases,
+                                   const std::vector<std::pair<int, int>>& widths) {
+  std::vector<Case> all;
   for (Case problem : cases) {
-    for (const int hdim : {64, 128}) {
-      problem.hdim_q = problem.hdim_v = hdim;
-      both.push_back(problem);
+    for (const auto& width : widths) {
+      std::tie(problem.hdim_q, problem.hdim_v) = width;
+      all.push_back(problem);
     }
   }
-  return both;
+  return all;
+}
+
+// The two that have tuned kernels.
+inline std::vector<Case> in_both_widths(const std::vector<Case>& cases) {
+  return in_widths(cases, {{64, 64}, {128, 128}});
+}
+
+// All that kernels are compiled for.
+inline std::vector<Case> in_every_width(const std::vector<Case>& cases) {
+  return in_widths(cases, {{32, 32}, {64, 64}, {96, 96}, {128, 128}, {192, 128}, {256, 256}});
 }
 
 }  // namespace ck::test

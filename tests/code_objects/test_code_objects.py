@@ -1,0 +1,124 @@
+"""Reads the AMD machine code in libckplan_hip.so, for what can be known of it without a GPU."""
+
+import json
+import os
+import re
+import struct
+import subprocess
+import tempfile
+import unittest
+from dataclasses import dataclass
+from pathlib import Path
+
+BUILD = Path(os.environ["CKPLAN_BUILD"])
+ARCHITECTURES = {name.partition(":")[0] for name in os.environ["CKPLAN_ARCHITECTURES"].split()}
+LDS_BYTES = 65536  # gfx950 has more, but the three share their tilings
+BUNDLE = b"__CLANG_OFFLOAD_BUNDLE__"
+
+
+def output_of(*command):
+    return subprocess.check_output(command, text=True)
+
+
+def llvm(tool, *arguments):
+    return output_of(output_of(os.environ["HIPCXX"], f"-print-prog-name=llvm-{tool}").strip(), *arguments)
+
+
+def code_objects(module):
+    """Yields (architecture, ELF file). Each source file has left one bundle of them."""
+    for bundle in re.finditer(BUNDLE, module):
+        (count,) = struct.unpack_from("<Q", module, bundle.end())
+        at = bundle.end() + 8
+        for _ in range(count):
+            offset, size, name_length = struct.unpack_from("<3Q", module, at)
+            at += 24 + name_length
+            if architecture := re.search(r"gfx\w+", module[at - name_length : at].decode()):
+                yield architecture[0], module[bundle.start() + offset :][:size]
+
+
+def metadata_by_symbol(path):
+    kernels = re.split(r"^  - ", llvm("readelf", "--notes", path), flags=re.MULTILINE)
+    fields = [dict(re.findall(r"^(?: {4})?\.(\w+): +(\S+)$", kernel, re.MULTILINE)) for kernel in kernels]
+    return {kernel["name"]: kernel for kernel in fields if "name" in kernel}
+
+
+def listings_by_symbol(path):
+    parts = re.split(r"^[0-9a-f]+ <(\S+)>:$", llvm("objdump", "--disassemble", path), flags=re.MULTILINE)
+    return dict(zip(parts[1::2], parts[2::2], strict=True))
+
+
+@dataclass
+class Kernel:
+    name: str
+    architecture: str
+    dynamic_lds: int
+    metadata: dict
+    listing: str
+
+    def number(self, field):
+        return int(self.metadata[field])
+
+    def addresses_of(self, mnemonic):
+        found = re.findall(rf"^\s*{mnemonic}.*// ([0-9A-F]+):", self.listing, re.MULTILINE)
+        return [int(address, 16) for address in found]
+
+    def has_in_a_loop(self, mnemonic):
+        start = self.addresses_of(r"\w")[0]
+        branches = re.findall(r"s_c?branch.*// ([0-9A-F]+):.*\+0x([0-9a-f]+)>", self.listing)
+        loops = [range(start + int(target, 16), int(source, 16)) for source, target in branches]
+        return any(address in loop for address in self.addresses_of(mnemonic) for loop in loops)
+
+
+def read_kernels():
+    lines = output_of(BUILD / "bin/ckplan_list_entries").splitlines()
+    entries = {symbol: (name, int(lds)) for name, symbol, lds in map(str.split, lines)}
+    for architecture, elf in code_objects((BUILD / "lib/libckplan_hip.so").read_bytes()):
+        with tempfile.NamedTemporaryFile() as file:
+            Path(file.name).write_bytes(elf)
+            listings = listings_by_symbol(file.name)
+            for symbol, metadata in metadata_by_symbol(file.name).items():
+                name, lds = entries[symbol]
+                yield Kernel(name, architecture, lds, metadata, listings[symbol])
+
+
+class CodeObjectTest(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.kernels = list(read_kernels())
+        registry = json.loads(output_of(BUILD / "bin/ckplan", "kernels", "--json"))
+        # fmha_bwd has no code of its own: it launches its stages.
+        cls.described = {k["name"]: k for k in registry if k["backend"] == "hip" and k["op"] != "fmha_bwd"}
+
+    def check(self, holds, ops=None):
+        kernels = [k for k in self.kernels if ops is None or self.described[k.name]["op"] in ops]
+        assert kernels
+        failing = [f"{k.name} on {k.architecture}" for k in kernels if not holds(k)]
+        assert not failing, failing
+
+    def test_every_described_kernel_is_compiled_for_every_architecture(self):
+        compiled = sorted((k.name, k.architecture) for k in self.kernels)
+        assert compiled == sorted((name, each) for name in self.described for each in ARCHITECTURES)
+
+    def test_products_loop_over_matrix_instructions(self):
+        self.check(lambda k: k.has_in_a_loop("v_mfma_f32_"), ops=["fmha_fwd", "fmha_bwd_dqdkdv"])
+
+    def test_loops_load_128_bits_at_a_time(self):
+        self.check(lambda k: k.has_in_a_loop("global_load_dwordx4"))
+
+    def test_dq_is_summed_by_the_atomic_instruction(self):
+        self.check(lambda k: k.has_in_a_loop("global_atomic_add_f32"), ops=["fmha_bwd_dqdkdv"])
+
+    def test_nothing_spills_to_memory(self):
+        self.check(lambda k: k.number("vgpr_spill_count") == 0)
+        self.check(lambda k: k.number("private_segment_fixed_size") == 0)
+        self.check(lambda k: k.metadata["uses_dynamic_stack"] == "false")
+
+    def test_lds_is_within_the_limit(self):
+        self.check(lambda k: k.number("group_segment_fixed_size") + k.dynamic_lds <= LDS_BYTES)
+
+    def test_blocks_are_compiled_for_the_256_threads_that_are_launched(self):
+        self.check(lambda k: (k.number("max_flat_workgroup_size"), k.number("wavefront_size")) == (256, 64))
+
+
+if __name__ == "__main__":
+    unittest.main()
