@@ -3,6 +3,7 @@
 // and dS are left operands of dV and dK as they stand.
 #include "kernels/portable/entries.hpp"
 #include "kernels/portable/fmha_scores.hpp"
+#include "tile/wave/atomic_sum.hpp"
 #include "tile/wave/tile_copy.hpp"
 
 namespace ck::portable {
@@ -69,8 +70,9 @@ struct Backward {
     CK_DEVICE void start(const Block& block, const Step& step) {
       const fmha::Arguments& args = block.args;
       const int first = step.first_query();
-      q_.start(step.q(), block.queries_of(args.q, step.head, args.shape.hdim_q).rows_from(first));
-      d_o_.start(step.d_o(), block.queries_of(args.d_o, step.head, args.shape.hdim_v).rows_from(first));
+      q_.start(step.q(), block.queries_of(args.q, step.head, args.shape.hdim_q).from(first));
+      d_o_.start(step.d_o(), block.queries_of(args.d_o, step.head, args.shape.hdim_v).from(first));
+      if (!has_statistics()) return;
       const int query = first + own_query();
       lse_ = block.has_query(query) ? block.statistic(args.lse, step.head, query) : 0;
       row_dot_ = block.has_query(query) ? block.statistic(args.d, step.head, query) : 0;
@@ -79,12 +81,14 @@ struct Backward {
     CK_DEVICE void finish(const Step& step) const {
       q_.finish(step.q());
       d_o_.finish(step.d_o());
+      if (!has_statistics()) return;
       tile::store_shared(step.statistics(own_query()),
                          QueryStatistics{fmha::reference_from_lse(lse_), row_dot_});
     }
 
    private:
     static_assert(queries <= threads);
+    CK_DEVICE static bool has_statistics() { return tile::warp_index() * tile::warp_size < queries; }
     CK_DEVICE static int own_query() { return tile::thread_index() % queries; }
 
     wave::TileLoad<threads, QueryTile> q_;
@@ -96,13 +100,8 @@ struct Backward {
   using WaveScores = Scores<RowsAre::keys, rows, score_queries>;
 
   // Turns the products k . q into P, and dP into dS.
-  CK_DEVICE static void differentiate(WaveScores::Values& p, WaveScores::Values& ds, const WaveScores& scores,
+  CK_DEVICE static void differentiate(WaveScores::Values& p, float factor, WaveScores::Values& ds,
                                       const Step& step, int own_query) {
-    float factor = scores.scale();
-    if (!scores.are_plain(step.first_query() + own_query)) {
-      scores.apply(p, step.first_query() + own_query);
-      factor = 1;
-    }
     const auto update = [&](int /*slot*/, int query, float& probability, float& gradient) {
       const auto [reference, row_dot] =
           tile::load_shared<QueryStatistics>(step.statistics(own_query + query));
@@ -126,7 +125,12 @@ struct Backward {
     const int split = wave_index % tiling.channel_splits;
     const int dq_channel = wave_index % dq_groups * dq_channels;
     const int dq_query = wave_index / dq_groups % (queries / dq_queries) * dq_queries;
+    // Where two waves share a matrix unit, one works out addresses while the other multiplies.
+    const bool loads_early = tiling.query_splits == 1 || wave_index < tiling.waves / 2;
     const auto own_rows = [&](const auto& whole) { return whole.template rows_from<rows>(own_row); };
+    const auto own_queries = [&](const auto& whole) {
+      return whole.template columns_from<score_queries>(own_query);
+    };
     const auto dk_share = [&](const auto& whole) {
       return whole.template columns_from<dk_channels>(split * dk_channels);
     };
@@ -136,8 +140,8 @@ struct Backward {
 
     const KeyTile k_tile(layout.k);
     const ValueTile v_tile(layout.v);
-    wave::load_tile<threads>(k_tile, block.keys_of(args.k, block.head, shape.hdim_q).rows_from(block.first));
-    wave::load_tile<threads>(v_tile, block.keys_of(args.v, block.head, shape.hdim_v).rows_from(block.first));
+    wave::load_tile<threads>(k_tile, block.keys_of(args.k, block.head, shape.hdim_q).from(block.first));
+    wave::load_tile<threads>(v_tile, block.keys_of(args.v, block.head, shape.hdim_v).from(block.first));
     constexpr bool in_registers = tiling.holds_in_registers;
     if (in_registers) wave::await_loads();
     const auto k = wave::hold<in_registers>(own_rows(k_tile));
@@ -154,35 +158,47 @@ struct Backward {
 
     const WaveScores scores(block, block.first + own_row);
     const ScoreTile ds_tile(layout.ds);
+    const ScoreTile p_tile(layout.p);
+    const auto dq_transposed = [&] {
+      auto dq = wave::product(k_transposed, ds_tile.template columns_from<dq_queries>(dq_query).transposed());
+      dq.for_each([&](int /*slot*/, int /*query*/, float& value) { value *= args.scale; });
+      return dq;
+    };
     wave::Accumulator<rows, dk_channels> dk;
     wave::Accumulator<rows, dv_channels> dv;
     while (step.head < end_head) {
       const Step next = step.next(tiles);
-      if (next.head < end_head) stream.start(block, next);
+      const bool has_next = next.head < end_head;
+      if (has_next && loads_early) stream.start(block, next);
 
       auto p = wave::product(k, step.q().template rows_from<score_queries>(own_query));
+      const float factor = scores.apply_unless_plain(p, step.first_query() + own_query);
       auto ds = wave::product(v, step.d_o().template rows_from<score_queries>(own_query));
-      differentiate(p, ds, scores, step, own_query);
+      differentiate(p, factor, ds, step, own_query);
       const auto ds_rounded = ds.template rounded<Element>();
-      own_rows(ds_tile).template columns_from<score_queries>(own_query).store(ds_rounded);
+      own_queries(own_rows(ds_tile)).store(ds_rounded);
+
+      const auto dq_acc = block.queries_of<float>(args.dq_acc, step.head, shape.hdim_q)
+                              .from(step.first_query() + dq_query, dq_channel);
       if constexpr (tiling.query_splits == 1) {
         wave::multiply(dv, p.template rounded<Element>(), dv_share(step.d_o()).transposed());
         wave::multiply(dk, ds_rounded, dk_share(step.q()).transposed());
         tile::sync_block();
+        wave::add_transposed_part<1>(dq_acc, dq_transposed(), 0);
       } else {
-        const auto p_rows = own_rows(ScoreTile(layout.p));
-        p_rows.template columns_from<score_queries>(own_query).store(p.template rounded<Element>());
+        own_queries(own_rows(p_tile)).store(p.template rounded<Element>());
+        if (has_next && !loads_early) stream.start(block, next);
         tile::sync_block();
-        wave::multiply(dv, p_rows, dv_share(step.d_o()).transposed());
-        wave::multiply(dk, own_rows(ds_tile), dk_share(step.q()).transposed());
+        constexpr int half = queries / tile::fragment_size;
+        const auto add_dq = [&, dq = dq_transposed()](int part) {
+          wave::add_transposed_part<2 * half>(dq_acc, dq, part);
+        };
+        wave::multiply(dv, own_rows(p_tile), dv_share(step.d_o()).transposed(), add_dq);
+        wave::multiply(dk, own_rows(ds_tile), dk_share(step.q()).transposed(),
+                       [&](int part) { add_dq(half + part); });
       }
 
-      auto dq = wave::product(k_transposed, ds_tile.template columns_from<dq_queries>(dq_query).transposed());
-      dq.for_each([&](int /*slot*/, int /*query*/, float& value) { value *= args.scale; });
-      block.queries_of<float>(args.dq_acc, step.head, shape.hdim_q)
-          .add_transposed(dq, step.first_query() + dq_query, dq_channel);
-
-      if (next.head < end_head) stream.finish(next);
+      if (has_next) stream.finish(next);
       wave::await_loads();
       step = next;
     }
@@ -191,10 +207,8 @@ struct Backward {
     dk_share(own_rows(k_tile)).store(dk.template rounded<Element>());
     dv_share(own_rows(v_tile)).store(dv.template rounded<Element>());
     tile::sync_block();
-    wave::store_tile<threads>(block.keys_of(args.dk, block.head, shape.hdim_q).rows_from(block.first),
-                              k_tile);
-    wave::store_tile<threads>(block.keys_of(args.dv, block.head, shape.hdim_v).rows_from(block.first),
-                              v_tile);
+    wave::store_tile<threads>(block.keys_of(args.dk, block.head, shape.hdim_q).from(block.first), k_tile);
+    wave::store_tile<threads>(block.keys_of(args.dv, block.head, shape.hdim_v).from(block.first), v_tile);
   }
 };
 

@@ -110,8 +110,8 @@ struct Forward {
     CK_DEVICE static ValueTile v(int step) { return ValueTile(layout.v).stage(step & 1); }
 
     CK_DEVICE void start(int step) {
-      k_load_.start(k(step), k_.rows_from(step * keys));
-      v_load_.start(v(step), v_.rows_from(step * keys));
+      k_load_.start(k(step), k_.from(step * keys));
+      v_load_.start(v(step), v_.from(step * keys));
     }
 
     CK_DEVICE void finish(int step) const {
@@ -136,7 +136,7 @@ struct Forward {
 
     const QueryTile q_tile(layout.q);
     wave::load_tile<threads>(q_tile,
-                             block.queries_of(args.q, block.head, args.shape.hdim_q).rows_from(first_query));
+                             block.queries_of(args.q, block.head, args.shape.hdim_q).from(first_query));
     if (tiling.holds_in_registers) wave::await_loads();
     const auto q = wave::hold<tiling.holds_in_registers>(q_tile.template rows_from<rows>(own_row));
     if (tiling.holds_in_registers) tile::sync_block();
@@ -151,10 +151,12 @@ struct Forward {
     typename Softmax::Output o;
     for (int step = steps.begin; step < steps.end; ++step) {
       const bool has_next = step + 1 < steps.end;
-      if (has_next) stream.start(step + 1);
-      auto p = wave::product(q, stream.k(step));
-      softmax.weigh(p, scores, step * keys, o);
-      wave::multiply(o, p.template rounded<Element>(), stream.v(step).transposed());
+      if (has_next && !tiling.loads_late) stream.start(step + 1);
+      auto weights = wave::product(q, stream.k(step));
+      softmax.weigh(weights, scores, step * keys, o);
+      const auto p = weights.template rounded<Element>();
+      if (has_next && tiling.loads_late) stream.start(step + 1);
+      wave::multiply(o, p, stream.v(step).transposed());
       if (has_next) stream.finish(step + 1);
       wave::await_loads();
     }
@@ -166,7 +168,7 @@ struct Forward {
     const OutputTile o_tile(layout.q);
     o_tile.template rows_from<rows>(own_row).store(o.template rounded<Element>());
     tile::sync_block();
-    wave::store_tile<threads>(block.queries_of(args.o, block.head, args.shape.hdim_v).rows_from(first_query),
+    wave::store_tile<threads>(block.queries_of(args.o, block.head, args.shape.hdim_v).from(first_query),
                               o_tile);
   }
 };

@@ -32,23 +32,25 @@ inline constexpr auto amd_backward = std::to_array<Tiling>({
 });
 
 inline constexpr auto nvidia_forward = std::to_array<Tiling>({
-    {.dims = {32, 32}, .queries = 128, .keys = 64, .blocks_per_unit = 3, .holds_in_registers = true},
+    {.dims = {32, 32}, .queries = 128, .keys = 128, .blocks_per_unit = 2, .loads_late = true},
     {.dims = {64, 64}, .queries = 128, .keys = 64, .blocks_per_unit = 2, .holds_in_registers = true},
-    {.dims = {96, 96}, .queries = 128, .keys = 64, .blocks_per_unit = 2},
-    {.dims = {128, 128}, .queries = 128, .keys = 64, .blocks_per_unit = 2},
+    {.dims = {96, 96}, .queries = 128, .keys = 64, .blocks_per_unit = 2, .loads_late = true},
+    {.dims = {128, 128}, .queries = 128, .keys = 64, .blocks_per_unit = 2, .loads_late = true},
     {.dims = {192, 128}, .queries = 128, .keys = 32, .blocks_per_unit = 2},
-    {.dims = {256, 256}, .queries = 64, .keys = 32, .blocks_per_unit = 2},
+    {.dims = {256, 256}, .queries = 64, .keys = 32, .blocks_per_unit = 2, .holds_in_registers = true},
 });
 
-// Each head dimension has a tiling that fits the 99 KiB of the smaller cards.
+// The first tiling of each head dimension fits the 99 KiB of the smaller cards.
 inline constexpr auto nvidia_backward = std::to_array<Tiling>({
-    {.dims = {32, 32}, .queries = 32, .keys = 128, .blocks_per_unit = 2, .holds_in_registers = true},
+    {.dims = {32, 32}, .queries = 32, .keys = 128, .blocks_per_unit = 2},
     {.dims = {64, 64}, .queries = 32, .keys = 128, .blocks_per_unit = 2},
     {.dims = {96, 96}, .queries = 64, .keys = 64, .blocks_per_unit = 2},
+    {.dims = {96, 96}, .queries = 64, .keys = 128, .waves = 8, .channel_splits = 2, .query_splits = 2},
     {.dims = {128, 128}, .queries = 32, .keys = 64, .blocks_per_unit = 2},
-    {.dims = {128, 128}, .queries = 64, .keys = 128, .waves = 8},
-    {.dims = {192, 128}, .queries = 32, .keys = 64, .waves = 8, .channel_splits = 2, .query_splits = 2},
+    {.dims = {128, 128}, .queries = 64, .keys = 128, .waves = 8, .channel_splits = 2, .query_splits = 2},
+    {.dims = {192, 128}, .queries = 32, .keys = 64, .blocks_per_unit = 2},
     {.dims = {256, 256}, .queries = 16, .keys = 64, .waves = 8, .channel_splits = 2},
+    {.dims = {256, 256}, .queries = 32, .keys = 64, .waves = 8, .channel_splits = 2, .query_splits = 2},
 });
 
 // The kernels for one kind of matrix unit.
@@ -65,10 +67,12 @@ struct Family {
     return std::string(prefix) + "_" + std::string(name_of(pass)) + "_" + std::string(name_of(dtype));
   }
 
-  // As in "portable_fmha_fwd_bf16_d128", or "portable_mma_fmha_fwd_bf16_d128_q128" where tilings compete.
+  // As in "portable_fmha_fwd_bf16_d128", or "portable_mma_fmha_fwd_bf16_d128_q128k64" where tilings compete.
   [[nodiscard]] std::string kernel_name(fmha::Pass pass, DataType dtype, const Tiling& tiling) const {
-    return kernel_name(pass, dtype) + "_d" + std::to_string(tiling.dims.q) +
-           (backend == Backend::cuda ? "_q" + std::to_string(tiling.queries) : "");
+    std::string name = kernel_name(pass, dtype) + "_d" + std::to_string(tiling.dims.q);
+    if (backend == Backend::cuda)
+      name += "_q" + std::to_string(tiling.queries) + "k" + std::to_string(tiling.keys);
+    return name;
   }
 };
 

@@ -27,6 +27,13 @@ class Scores {
     return open.begin <= first_column && first_column + Columns <= open.end;
   }
 
+  // Leaves plain products as they are. The result is the factor that then still makes them scores.
+  CK_DEVICE float apply_unless_plain(Values& products, int first_column) const {
+    if (are_plain(first_column)) return scale();
+    apply(products, first_column);
+    return 1;
+  }
+
   CK_DEVICE void apply(Values& products, int first_column) const {
     products.for_each([&](int /*slot*/, int /*column*/, float& value) { value *= scale(); });
     if (are_plain(first_column)) return;

@@ -18,6 +18,8 @@ struct Tiling {
   int blocks_per_unit = 1;
   // Whether what the block owns moves on into registers, and leaves all shared memory to the stream.
   bool holds_in_registers = false;
+  // Forward: whether the next loads wait until the softmax is done, which eases the pressure on registers.
+  bool loads_late = false;
   // Backward: so many waves own the same keys, and each sums its share of the channels of dK and dV.
   int channel_splits = 1;
   // Those waves all compute the same scores, or each takes a share of the queries and passes it on.

@@ -36,6 +36,13 @@ CK_DEVICE std::array<uint32_t, 3> block_index() { return {blockIdx.x, blockIdx.y
 // Waits for the block's threads, and orders their accesses to shared memory.
 CK_DEVICE void sync_block() { __syncthreads(); }
 
+// Waits for this wave's loads from global memory. The compiler would see to that, but unless it is sure
+// that none is left from before, it makes each new load wait for the last.
+CK_DEVICE void await_copies() {
+  constexpr int only_vmcnt = 0x0f70;
+  __builtin_amdgcn_s_waitcnt(only_vmcnt);
+}
+
 // The value of lane `lane_index() ^ mask`.
 CK_DEVICE float shuffle_xor(float value, int mask) {
   return __int_as_float(__builtin_amdgcn_ds_bpermute((lane_index() ^ mask) * 4, __float_as_int(value)));

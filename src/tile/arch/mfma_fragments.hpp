@@ -90,6 +90,4 @@ class ChunkCopy {
   Chunk chunk_{};
 };
 
-CK_DEVICE void await_copies() {}
-
 }  // namespace ck::tile

@@ -19,8 +19,9 @@ struct GlobalMatrix {
   int rows;
   int columns;
 
-  [[nodiscard]] CK_DEVICE GlobalMatrix rows_from(int first) const {
-    return {at(first, 0), row_stride, column_stride, rows - first, columns};
+  // What lies below and to the right of a corner, which may be outside.
+  [[nodiscard]] CK_DEVICE GlobalMatrix from(int row, int column = 0) const {
+    return {at(row, column), row_stride, column_stride, rows - row, columns - column};
   }
 
   [[nodiscard]] CK_DEVICE bool contains(int row, int column) const { return row < rows && column < columns; }
@@ -58,27 +59,6 @@ struct GlobalMatrix {
     const auto values = std::bit_cast<Values>(chunk);
     static_for<chunk_size>([&](int i) {
       if (contains(row, column + i)) tile::store_global(at(row, column + i), values[i]);
-    });
-  }
-
-  // Atomically adds the transpose of `terms`, from the corner (row, column) on. Lanes lie along the rows of
-  // an accumulator, so the transpose is what fills whole cache lines.
-  template <int Rows, int Columns>
-  CK_DEVICE void add_transposed(Accumulator<Rows, Columns>& terms, int row, int column) const {
-    const int own_row = tile::lane_column(0);
-    const int own_column = terms.row(0);
-    Value* const own = at(row + own_row, column + own_column);
-    if (column_stride == 1 && contains(row + Columns - 1, column + Rows - 1)) {
-      terms.for_each([&](int slot, int down, float term) {
-        tile::atomic_add(own + ((down - own_row) * row_stride) + (terms.row(slot) - own_column), term);
-      });
-      return;
-    }
-    terms.for_each([&](int slot, int down, float term) {
-      if (contains(row + down, column + terms.row(slot))) {
-        tile::atomic_add(
-            own + ((down - own_row) * row_stride) + ((terms.row(slot) - own_column) * column_stride), term);
-      }
     });
   }
 };

@@ -64,21 +64,31 @@ struct Accumulator {
   tile::Sums fragments[height][width]{};
 };
 
-// sums += left * transpose(right)
-template <int Rows, int Columns, class Left, class Right>
-CK_DEVICE void multiply(Accumulator<Rows, Columns>& sums, const Left& left, const Right& right) {
+// sums += left * transpose(right). It calls meanwhile(step) for each 16 columns of the operands, while
+// those are on their way into registers.
+template <int Rows, int Columns, class Left, class Right, class Meanwhile>
+CK_DEVICE void multiply(Accumulator<Rows, Columns>& sums, const Left& left, const Right& right,
+                        Meanwhile meanwhile) {
   static_assert(Left::rows == Rows && Right::rows == Columns && Left::columns == Right::columns);
   constexpr int height = Rows / fragment_size;
-  static_for<Left::columns / fragment_size>([&](int depth) {
+  constexpr int width = Columns / fragment_size;
+  static_for<Left::columns / fragment_size>([&](int step) {
     tile::Operand lefts[height];
-    static_for<height>([&](int down) { lefts[down] = left.template fragment<Side::left>(down, depth); });
-    static_for<Columns / fragment_size>([&](int across) {
-      const tile::Operand other = right.template fragment<Side::right>(across, depth);
-      static_for<height>([&](int down) {
-        tile::multiply_fragments<typename Left::Element>(sums.fragments[down][across], lefts[down], other);
-      });
+    tile::Operand rights[width];
+    static_for<height>([&](int down) { lefts[down] = left.template fragment<Side::left>(down, step); });
+    static_for<width>(
+        [&](int across) { rights[across] = right.template fragment<Side::right>(across, step); });
+    meanwhile(step);
+    static_for<width, height>([&](int across, int down) {
+      tile::multiply_fragments<typename Left::Element>(sums.fragments[down][across], lefts[down],
+                                                       rights[across]);
     });
   });
+}
+
+template <class Sums, class Left, class Right>
+CK_DEVICE void multiply(Sums& sums, const Left& left, const Right& right) {
+  multiply(sums, left, right, [](int /*step*/) {});
 }
 
 // left * transpose(right)

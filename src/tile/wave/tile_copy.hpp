@@ -21,25 +21,29 @@ struct ChunkPlace {
   static_assert(spans_per_pass % fragment_size == 0 &&
                 (spans_per_pass % Tile::rows == 0 || Tile::rows % spans_per_pass == 0));
 
-  CK_DEVICE ChunkPlace(const Tile& shared, int pass) {
-    const auto thread = static_cast<unsigned>(tile::thread_index()) % Threads;
-    const auto own_span = static_cast<int>(thread / lanes_per_span);
-    const int own_row = own_span % Tile::rows;
-    const int own_column =
-        (own_span / Tile::rows * span_size) + static_cast<int>(thread % lanes_per_span * Matrix::chunk_size);
-    const int first_span = pass * spans_per_pass;
-    const int first_row = first_span % Tile::rows;
-    const int first_column = first_span / Tile::rows * span_size;
-    exists = spans % spans_per_pass == 0 || first_span + own_span < spans;
-    row = first_row + own_row;
-    column = first_column + own_column;
-    address = shared.locator(first_row / fragment_size, first_column / fragment_size)(own_row, own_column);
+  // Where this thread's first chunk lies.
+  CK_DEVICE static int own_span() { return thread() / lanes_per_span; }
+  CK_DEVICE static int own_row() { return own_span() % Tile::rows; }
+  CK_DEVICE static int own_column() {
+    return (own_span() / Tile::rows * span_size) + (thread() % lanes_per_span * Matrix::chunk_size);
   }
 
+  CK_DEVICE ChunkPlace(const Tile& shared, int pass)
+      : exists(spans % spans_per_pass == 0 || (pass * spans_per_pass) + own_span() < spans),
+        row(pass * spans_per_pass % Tile::rows),
+        column(pass * spans_per_pass / Tile::rows * span_size),
+        address(shared.locator(row / fragment_size, column / fragment_size)(own_row(), own_column())) {}
+
   bool exists;  // the same in the whole wave
-  int row;
+  int row;      // counted from this thread's first chunk
   int column;
   uint32_t address;
+
+ private:
+  // The remainder only tells the compiler the range.
+  CK_DEVICE static int thread() {
+    return static_cast<int>(static_cast<unsigned>(tile::thread_index()) % Threads);
+  }
 };
 
 // The load of a tile from the corner of a matrix, padded with zeros. It runs from start() until finish()
@@ -50,18 +54,21 @@ class TileLoad {
   CK_DEVICE void start(const Tile& to, const Matrix& from) {
     is_under_way_ = from.is_chunked();
     if (!is_under_way_) {
+      const Matrix own = from.from(Place::own_row(), Place::own_column());
       CK_ROLLED
       for (int pass = 0; pass < Place::passes; ++pass) {
         const Place place(to, pass);
-        if (place.exists) tile::store_chunk(place.address, from.gather(place.row, place.column));
+        if (place.exists) tile::store_chunk(place.address, own.gather(place.row, place.column));
       }
       return;
     }
+    const Matrix own = Matrix{from.data, from.row_stride, 1, from.rows, from.columns}.from(
+        Place::own_row(), Place::own_column());
     static_for<Place::passes>([&](int pass) {
       const Place place(to, pass);
       if (!place.exists) return;
-      copies_[pass].start(place.address, from.at(place.row, 0) + place.column,
-                          from.contains(place.row, place.column));
+      copies_[pass].start(place.address, own.at(place.row, place.column),
+                          own.contains(place.row, place.column));
     });
   }
 
@@ -101,7 +108,9 @@ CK_DEVICE void store_tile(const Matrix& to, const Tile& from) {
   CK_ROLLED
   for (int pass = 0; pass < Place::passes; ++pass) {
     const Place place(from, pass);
-    if (place.exists) to.write(place.row, place.column, tile::load_chunk(place.address));
+    if (place.exists)
+      to.write(Place::own_row() + place.row, Place::own_column() + place.column,
+               tile::load_chunk(place.address));
   }
 }
 
