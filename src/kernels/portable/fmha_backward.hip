@@ -2,26 +2,13 @@
 // them, for each head of their group. Scores are computed transposed, with a row for each key, so that P
 // and dS are left operands of dV and dK as they stand.
 #include "kernels/portable/entries.hpp"
+#include "kernels/portable/fmha_backward_share.hpp"
 #include "kernels/portable/fmha_scores.hpp"
 #include "tile/wave/atomic_sum.hpp"
 #include "tile/wave/tile_copy.hpp"
 
 namespace ck::portable {
 namespace {
-
-// How many waves lie along the channels of dQ, so that each one's share is as square as it can be.
-constexpr int dq_channel_groups(const Tiling& tiling) {
-  int best = 0;
-  int shortest = std::numeric_limits<int>::max();
-  for (int groups = 1; groups <= tiling.waves; groups *= 2) {
-    const int channels = tiling.dims.q / groups;
-    const int queries = tiling.queries * groups / tiling.waves;
-    if (channels % tile::fragment_size != 0 || queries % tile::fragment_size != 0) continue;
-    if (channels + queries <= shortest) best = groups;
-    shortest = std::min(shortest, channels + queries);
-  }
-  return best;
-}
 
 template <class Element, int Instance>
 struct Backward {
@@ -31,15 +18,7 @@ struct Backward {
   static constexpr int queries = tiling.queries;
   static constexpr int keys = tiling.keys;
 
-  // A wave's share of each product.
-  static constexpr int rows = keys * tiling.channel_splits / tiling.waves;
-  static constexpr int score_queries = queries / tiling.query_splits;
-  static constexpr int dk_channels = tiling.dims.q / tiling.channel_splits;
-  static constexpr int dv_channels = tiling.dims.v / tiling.channel_splits;
-  static constexpr int dq_groups = dq_channel_groups(tiling);
-  static constexpr int dq_channels = tiling.dims.q / dq_groups;
-  static constexpr int dq_queries = queries * dq_groups / tiling.waves;
-
+  using Share = BackwardShare<Instance>;
   using KeyTile = wave::SharedTile<Element, keys, tiling.dims.q>;
   using ValueTile = wave::SharedTile<Element, keys, tiling.dims.v>;
   using QueryTile = wave::SharedTile<Element, queries, tiling.dims.q>;
@@ -97,14 +76,14 @@ struct Backward {
     float row_dot_ = 0;
   };
 
-  using WaveScores = Scores<RowsAre::keys, rows, score_queries>;
+  using WaveScores = Scores<RowsAre::keys, Share::rows, Share::score_queries>;
 
-  // Turns the products k . q into P, and dP into dS.
+  // Turns `p` into P, and dP into dS. `factor` times `p` are the scores.
   CK_DEVICE static void differentiate(WaveScores::Values& p, float factor, WaveScores::Values& ds,
-                                      const Step& step, int own_query) {
+                                      const Step& step, const Share& own) {
     const auto update = [&](int /*slot*/, int query, float& probability, float& gradient) {
       const auto [reference, row_dot] =
-          tile::load_shared<QueryStatistics>(step.statistics(own_query + query));
+          tile::load_shared<QueryStatistics>(step.statistics(own.first_query() + query));
       probability = tile::fast_exp2(fmaf(probability, factor, -reference));
       gradient = fmha::score_gradient(probability, gradient, row_dot);
     };
@@ -114,29 +93,11 @@ struct Backward {
   CK_DEVICE static void run(const fmha::Arguments& args) {
     const fmha::Shape& shape = args.shape;
     const Block block(args, shape.seqlen_k, keys, shape.heads_k);
+    const Share own;
     const fmha::Range tiles =
         tiles_holding(block.visibility().queries_seeing({block.first, block.first + keys}), queries);
     const int first_head = block.head * shape.group_size();
     const int end_head = tiles.empty() ? first_head : first_head + shape.group_size();
-
-    const auto wave_index = static_cast<unsigned>(tile::warp_index());
-    const int own_row = wave_index / tiling.channel_splits * rows;
-    const int own_query = wave_index % tiling.query_splits * score_queries;
-    const int split = wave_index % tiling.channel_splits;
-    const int dq_channel = wave_index % dq_groups * dq_channels;
-    const int dq_query = wave_index / dq_groups % (queries / dq_queries) * dq_queries;
-    // Where two waves share a matrix unit, one works out addresses while the other multiplies.
-    const bool loads_early = tiling.query_splits == 1 || wave_index < tiling.waves / 2;
-    const auto own_rows = [&](const auto& whole) { return whole.template rows_from<rows>(own_row); };
-    const auto own_queries = [&](const auto& whole) {
-      return whole.template columns_from<score_queries>(own_query);
-    };
-    const auto dk_share = [&](const auto& whole) {
-      return whole.template columns_from<dk_channels>(split * dk_channels);
-    };
-    const auto dv_share = [&](const auto& whole) {
-      return whole.template columns_from<dv_channels>(split * dv_channels);
-    };
 
     const KeyTile k_tile(layout.k);
     const ValueTile v_tile(layout.v);
@@ -144,10 +105,9 @@ struct Backward {
     wave::load_tile<threads>(v_tile, block.keys_of(args.v, block.head, shape.hdim_v).from(block.first));
     constexpr bool in_registers = tiling.holds_in_registers;
     if (in_registers) wave::await_loads();
-    const auto k = wave::hold<in_registers>(own_rows(k_tile));
-    const auto v = wave::hold<in_registers>(own_rows(v_tile));
-    const auto k_transposed =
-        wave::hold<in_registers>(k_tile.template columns_from<dq_channels>(dq_channel).transposed());
+    const auto k = wave::hold<in_registers>(own.keys(k_tile));
+    const auto v = wave::hold<in_registers>(own.keys(v_tile));
+    const auto k_transposed = wave::hold<in_registers>(own.dq_channels(k_tile).transposed());
     if (in_registers) tile::sync_block();
 
     Step step{first_head, tiles.begin, 0};
@@ -156,45 +116,44 @@ struct Backward {
     stream.finish(step);
     wave::await_loads();
 
-    const WaveScores scores(block, block.first + own_row);
-    const ScoreTile ds_tile(layout.ds);
+    const WaveScores scores(block, block.first + own.first_key());
     const ScoreTile p_tile(layout.p);
+    const ScoreTile ds_tile(layout.ds);
     const auto dq_transposed = [&] {
-      auto dq = wave::product(k_transposed, ds_tile.template columns_from<dq_queries>(dq_query).transposed());
-      dq.for_each([&](int /*slot*/, int /*query*/, float& value) { value *= args.scale; });
+      auto dq = wave::product(k_transposed, own.dq_queries(ds_tile).transposed());
+      dq.scale(args.scale);
       return dq;
     };
-    wave::Accumulator<rows, dk_channels> dk;
-    wave::Accumulator<rows, dv_channels> dv;
+    wave::Accumulator<Share::rows, tiling.dims.q / tiling.channel_splits> dk;
+    wave::Accumulator<Share::rows, tiling.dims.v / tiling.channel_splits> dv;
     while (step.head < end_head) {
       const Step next = step.next(tiles);
       const bool has_next = next.head < end_head;
-      if (has_next && loads_early) stream.start(block, next);
+      if (has_next && own.loads_early()) stream.start(block, next);
 
-      auto p = wave::product(k, step.q().template rows_from<score_queries>(own_query));
-      const float factor = scores.apply_unless_plain(p, step.first_query() + own_query);
-      auto ds = wave::product(v, step.d_o().template rows_from<score_queries>(own_query));
-      differentiate(p, factor, ds, step, own_query);
-      const auto ds_rounded = ds.template rounded<Element>();
-      own_queries(own_rows(ds_tile)).store(ds_rounded);
+      auto p = wave::product(k, own.queries(step.q()));
+      const float factor = scores.apply_unless_plain(p, step.first_query() + own.first_query());
+      auto ds = wave::product(v, own.queries(step.d_o()));
+      differentiate(p, factor, ds, step, own);
+      own.scores(ds_tile).store(ds.template rounded<Element>());
 
-      const auto dq_acc = block.queries_of<float>(args.dq_acc, step.head, shape.hdim_q)
-                              .from(step.first_query() + dq_query, dq_channel);
+      const auto dq_acc =
+          own.dq(block.queries_of<float>(args.dq_acc, step.head, shape.hdim_q).from(step.first_query()));
       if constexpr (tiling.query_splits == 1) {
-        wave::multiply(dv, p.template rounded<Element>(), dv_share(step.d_o()).transposed());
-        wave::multiply(dk, ds_rounded, dk_share(step.q()).transposed());
+        wave::multiply(dv, p.template rounded<Element>(), own.channels(step.d_o()).transposed());
+        wave::multiply(dk, ds.template rounded<Element>(), own.channels(step.q()).transposed());
         tile::sync_block();
         wave::add_transposed_part<1>(dq_acc, dq_transposed(), 0);
       } else {
-        own_queries(own_rows(p_tile)).store(p.template rounded<Element>());
-        if (has_next && !loads_early) stream.start(block, next);
+        // The waves pool P and dS. With no other block to fill its stalls, dQ leaves between the products.
+        own.scores(p_tile).store(p.template rounded<Element>());
+        if (has_next && !own.loads_early()) stream.start(block, next);
         tile::sync_block();
         constexpr int half = queries / tile::fragment_size;
-        const auto add_dq = [&, dq = dq_transposed()](int part) {
-          wave::add_transposed_part<2 * half>(dq_acc, dq, part);
-        };
-        wave::multiply(dv, own_rows(p_tile), dv_share(step.d_o()).transposed(), add_dq);
-        wave::multiply(dk, own_rows(ds_tile), dk_share(step.q()).transposed(),
+        const auto dq = dq_transposed();
+        const auto add_dq = [&](int part) { wave::add_transposed_part<2 * half>(dq_acc, dq, part); };
+        wave::multiply(dv, own.keys(p_tile), own.channels(step.d_o()).transposed(), add_dq);
+        wave::multiply(dk, own.keys(ds_tile), own.channels(step.q()).transposed(),
                        [&](int part) { add_dq(half + part); });
       }
 
@@ -203,9 +162,9 @@ struct Backward {
       step = next;
     }
 
-    dk.for_each([&](int /*slot*/, int /*channel*/, float& value) { value *= args.scale; });
-    dk_share(own_rows(k_tile)).store(dk.template rounded<Element>());
-    dv_share(own_rows(v_tile)).store(dv.template rounded<Element>());
+    dk.scale(args.scale);
+    own.channels(own.keys(k_tile)).store(dk.template rounded<Element>());
+    own.channels(own.keys(v_tile)).store(dv.template rounded<Element>());
     tile::sync_block();
     wave::store_tile<threads>(block.keys_of(args.dk, block.head, shape.hdim_q).from(block.first), k_tile);
     wave::store_tile<threads>(block.keys_of(args.dv, block.head, shape.hdim_v).from(block.first), v_tile);

@@ -35,7 +35,7 @@ class Scores {
   }
 
   CK_DEVICE void apply(Values& products, int first_column) const {
-    products.for_each([&](int /*slot*/, int /*column*/, float& value) { value *= scale(); });
+    products.scale(scale());
     if (are_plain(first_column)) return;
     // Counted from this lane's first column, so that each value needs only comparisons with a constant.
     const int own_column = tile::lane_column(0);

@@ -79,7 +79,11 @@ CK_DEVICE void store_global(void* to, const Value& value) {
 }
 
 // One instruction, which works on ordinary (coarse-grained) device memory.
-CK_DEVICE void atomic_add(float* sum, float term) { unsafeAtomicAdd(sum, term); }
+CK_DEVICE void atomic_add(float* sum, float term) {
+  unsafeAtomicAdd(sum, term);
+  // Keeps LLVM from merging the atomics of two branches, which on gfx90a turns them into loops.
+  asm volatile("");
+}
 
 // The address of the block's dynamic shared memory (LDS). Addresses count bytes.
 CK_DEVICE uint32_t shared_base() { return 0; }

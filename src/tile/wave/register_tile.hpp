@@ -49,6 +49,10 @@ struct Accumulator {
     });
   }
 
+  CK_DEVICE void scale(float factor) {
+    for_each([&](int /*slot*/, int /*column*/, float& value) { value *= factor; });
+  }
+
   template <class Element>
   [[nodiscard]] CK_DEVICE auto rounded() const {
     RegisterTile<Element, Rows, Columns, Side::left> result;
