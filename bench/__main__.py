@@ -1,4 +1,4 @@
-"""Times ckplan's attention beside cuDNN on a GPU, or beside PyTorch's own on the CPU.
+"""Times ckplan's attention beside cuDNN or FA2 on a GPU, or beside PyTorch's own on the CPU.
 
 Each problem is first checked against float64 on one group of heads. The two sides then take turns on the
 same tensors, each call on a flushed cache, and the medians are printed as a Markdown table.
@@ -12,7 +12,8 @@ from pathlib import Path
 import torch
 
 from bench import report
-from bench.attention import measure
+from bench.attention import PEERS, measure
+from bench.family import forced_family
 from bench.shapes import SUITES, Shape
 from bench.timing import Clocks
 
@@ -26,8 +27,10 @@ def parse_arguments(argv: list[str] | None) -> argparse.Namespace:
     add("--device", choices=["cuda", "cpu"], default="cuda" if torch.cuda.is_available() else "cpu")
     add("--dtype", choices=DTYPES, help="default: bf16 on a GPU, fp32 on the CPU")
     add("--suite", choices=SUITES, nargs="+", default=[], help="default: main on a GPU, cpu on the CPU")
-    add("--shape", type=Shape.parse, nargs="+", default=[], metavar="B,H[/Hk],S[/Sk],D")
+    add("--shape", type=Shape.parse, nargs="+", action="extend", default=[], metavar="B,H[/Hk],S[/Sk],D")
     add("--mask", choices=MASKS, nargs="+", default=MASKS)
+    add("--peer", help="on a GPU cuDNN (the default) or FA2, PyTorch's FlashAttention-2")
+    add("--family", default="", help="use only kernels whose names start with this, such as portable")
     add("--seconds", type=float, default=0.15, help="least time for each comparison (default: %(default)s)")
     add("--json", type=Path, metavar="FILE", help="write the results here too")
     arguments = parser.parse_args(argv)
@@ -37,6 +40,10 @@ def parse_arguments(argv: list[str] | None) -> argparse.Namespace:
         parser.error("--device cuda: PyTorch finds no GPU")
     if arguments.json and not arguments.json.parent.is_dir():
         parser.error(f"--json: there is no folder {arguments.json.parent}")
+    peers = list(PEERS[arguments.device])
+    arguments.peer = arguments.peer or peers[0]
+    if arguments.peer not in peers:
+        parser.error(f"--peer: on {arguments.device} it is {' or '.join(peers)}, not {arguments.peer}")
     arguments.dtype = arguments.dtype or ("bf16" if is_gpu else "fp32")
     if not arguments.suite and not arguments.shape:
         arguments.suite = ["main" if is_gpu else "cpu"]
@@ -47,15 +54,16 @@ def parse_arguments(argv: list[str] | None) -> argparse.Namespace:
 def main(argv: list[str] | None = None) -> None:
     arguments = parse_arguments(argv)
     device = torch.device(arguments.device)
-    clocks = Clocks(device)
-    setup = report.describe_setup(device, arguments.dtype)
+    clocks, dtype = Clocks(device), DTYPES[arguments.dtype]
+    setup = report.describe_setup(device, arguments.dtype, arguments.peer)
     table = report.Table(setup, clocks.is_gpu)
     print(table.head(), flush=True)
 
     results, failures = [], []
     for shape, mask in product(arguments.shape, arguments.mask):
         try:
-            measured = measure(shape, mask, DTYPES[arguments.dtype], clocks, arguments.seconds)
+            with forced_family(arguments.family):
+                measured = measure(shape, mask, dtype, arguments.peer, clocks, arguments.seconds)
         except (AssertionError, RuntimeError) as cause:  # a wrong result, or a refusal by either side
             failures.append(f"{shape}, {mask}: {cause}")
             continue

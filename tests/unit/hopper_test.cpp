@@ -70,9 +70,9 @@ TEST_CASE("tickets reach every tile once, and no ticket waits for a later one", 
   const int heads = GENERATE(1, 2, 7, 60, 500);
   const int tiles = GENERATE(1, 3, 8, 200);
   const int blocks = GENERATE(1, 132);
-  const bool tiles_differ = GENERATE(false, true);
-  CAPTURE(heads, tiles, blocks, tiles_differ);
-  const TileOrder order = TileOrder::make(heads, tiles, blocks, tiles_differ);
+  const int last_tiles = GENERATE(0, 132, 330);
+  CAPTURE(heads, tiles, blocks, last_tiles);
+  const TileOrder order = TileOrder::make(heads, tiles, last_tiles);
   const RowChores chores = RowChores::make(order, blocks);
 
   std::vector<std::set<int>> summed(heads);
@@ -107,8 +107,22 @@ TEST_CASE("Hopper's grids follow the tiles up to one block a multiprocessor", "[
   CHECK(main_launch("seqlen_q=128", "fmha_fwd") == "hopper_fmha_fwd_fp16_d128_q128 30 384");
   CHECK(main_launch("seqlen_q=129", "fmha_fwd") == "hopper_fmha_fwd_fp16_d128_q128 60 384");
   CHECK(main_launch("seqlen_q=4096", "fmha_fwd") == "hopper_fmha_fwd_fp16_d128_q128 132 384");
-  CHECK(main_launch("seqlen_k=256 nhead_k=3", "fmha_bwd") == "hopper_fmha_bwd_fp16_d128_q64 30 384");
-  CHECK(main_launch("seqlen_k=257 nhead_k=3", "fmha_bwd") == "hopper_fmha_bwd_fp16_d128_q64 45 384");
+  CHECK(main_launch("seqlen_q=64 seqlen_k=256 nhead_k=3", "fmha_bwd") ==
+        "hopper_fmha_bwd_fp16_d128_q64 30 384");
+  CHECK(main_launch("seqlen_q=64 seqlen_k=257 nhead_k=3", "fmha_bwd") ==
+        "hopper_fmha_bwd_fp16_d128_q64 45 384");
+}
+
+TEST_CASE("blocks share a tile of keys only where there are too few to fill the GPU", "[hopper]") {
+  const auto plan = [](const std::string& changes) {
+    return hopper_plan("batch=1 nhead_q=16 seqlen_q=4096 seqlen_k=4096 " + changes, "fmha_bwd");
+  };
+  const auto rounded_gradients = [](const Plan& made) {
+    return made.blueprint().schedule->launches.back().grid[1];
+  };
+  CHECK(plan("nhead_k=1").launch_info(0).grid[0] == 4 * 32);
+  CHECK(rounded_gradients(plan("nhead_k=1")) == 3);
+  CHECK(rounded_gradients(plan("nhead_k=16")) == 1);
 }
 
 TEST_CASE("Hopper takes the taller tile where it wastes little", "[hopper]") {
@@ -138,7 +152,8 @@ TEST_CASE("Hopper launches what it reports, with tensor maps that the driver tak
   const char* op = GENERATE("fmha_fwd", "fmha_bwd");
   const std::string changes =
       GENERATE(as<std::string>{}, "", "hdim_q=37 mask=top_left seqlen_q=3000", "alignment=2", "batch=0",
-               "seqlen_q=0", "seqlen_k=0", "batch=1 nhead_q=1 Q.strides=1,64,-3,1", "batch=900 nhead_k=2");
+               "seqlen_q=0", "seqlen_k=0", "batch=1 nhead_q=1 Q.strides=1,64,-3,1", "batch=900 nhead_k=2",
+               "nhead_k=1 seqlen_q=5000");
   CAPTURE(op, changes);
   const Plan plan = hopper_plan(changes, op);
   // Nothing is read through the pointers.

@@ -1,47 +1,55 @@
 // What the warps of a backward block share.
 #pragma once
 
-#include "kernels/hopper/fmha_arguments.hpp"
+#include "kernels/hopper/backward_rows.cuh"
 #include "kernels/hopper/persistent.cuh"
-#include "kernels/hopper/query_rows.cuh"
+
 #include "tile/warp_group/product.cuh"
 #include "tile/warp_group/ring.cuh"
 
 namespace ck::hopper {
 
+// The steps of a work: each tile of queries, and within it each head of the group.
+class Steps {
+ public:
+  Steps() = default;
+  CK_DEVICE Steps(fmha::Range query_tiles, bool descends)
+      : tile_(descends ? query_tiles.end - 1 : query_tiles.begin),
+        tiles_left_(query_tiles.size()),
+        direction_(descends ? -1 : 1) {}
+
+  [[nodiscard]] CK_DEVICE bool empty() const { return tiles_left_ == 0; }
+  [[nodiscard]] CK_DEVICE int tile() const { return tile_; }
+  [[nodiscard]] CK_DEVICE int head_in_group() const { return head_; }
+  [[nodiscard]] CK_DEVICE bool is_last(int group_size) const {
+    return tiles_left_ == 1 && head_ == group_size - 1;
+  }
+
+  // Says whether there is another.
+  CK_DEVICE bool advance(int group_size) {
+    if (++head_ == group_size) {
+      head_ = 0;
+      tile_ += direction_;
+      --tiles_left_;
+    }
+    return !empty();
+  }
+
+ private:
+  int tile_ = 0;
+  int tiles_left_ = 0;
+  int direction_ = 1;
+  int head_ = 0;
+};
+
 // One tile of keys, and the chores that came with its ticket. The heads are those of the keys.
 struct BackwardWork {
   Head head;
   int first_key = 0;
-  fmha::Range query_tiles;  // empty: the block has finished
+  Steps steps;  // empty: the block has finished
   Head prepared;
   Head finished;
   int chore_part = 0;
-};
-
-// The steps of a work: each tile of queries, and within it each head of the group. In that order blocks
-// with neighbouring keys stay close together, and find each other's loads and sums in the L2 cache.
-class Steps {
- public:
-  CK_DEVICE Steps(fmha::Range query_tiles, int group_size) : tiles_(query_tiles), group_size_(group_size) {}
-
-  [[nodiscard]] CK_DEVICE int tile() const { return tiles_.begin; }
-  [[nodiscard]] CK_DEVICE int head_in_group() const { return head_; }
-  [[nodiscard]] CK_DEVICE bool is_last() const { return tiles_.size() == 1 && head_ == group_size_ - 1; }
-
-  // Says whether there is another.
-  CK_DEVICE bool advance() {
-    if (++head_ == group_size_) {
-      head_ = 0;
-      ++tiles_.begin;
-    }
-    return !tiles_.empty();
-  }
-
- private:
-  fmha::Range tiles_;
-  int group_size_;
-  int head_ = 0;
 };
 
 template <class ElementType, int Instance>
@@ -114,7 +122,7 @@ struct BackwardBlock {
   CK_DEVICE static void for_each_chore(const BackwardWork& work, const BackwardArguments& args, Function f) {
     if (!work.prepared.exists() && !work.finished.exists()) return;
 #pragma unroll 1
-    for (int query = work.chore_part * chore_queries; query < args.rows.shape.seqlen_q;
+    for (int query = work.chore_part * chore_queries; query < args.shape.seqlen_q;
          query += args.order.tiles_per_head * chore_queries) {
 #pragma unroll 1
       for (int member = 0; member < args.group_size; ++member) {

@@ -8,7 +8,7 @@
 namespace ck::hopper {
 
 CK_DEVICE HeadProgress& progress_of(Head key_head, const BackwardArguments& args) {
-  return args.progress[key_head.flat_index(args.rows.shape.heads_k)];
+  return args.progress[key_head.flat_index(args.shape.heads_k)];
 }
 
 template <class Block>
@@ -34,19 +34,33 @@ class BackwardLoader {
   }
 
  private:
-  [[nodiscard]] CK_DEVICE const fmha::Shape& shape() const { return args_.rows.shape; }
+  [[nodiscard]] CK_DEVICE const fmha::Shape& shape() const { return args_.shape; }
 
   [[nodiscard]] CK_DEVICE BackwardWork work_of(int ticket) const {
     const auto [head, rank] = args_.order.place_of(ticket);
     const RowChores::Share chores = args_.chores.share_of(ticket, args_.order);
-    const int first_key = rank * Block::tile_keys;
-    const fmha::Range queries = args_.visibility.queries_seeing({first_key, first_key + Block::tile_keys});
+    const int first_key = rank / args_.splits * Block::tile_keys;
+    const fmha::Range queries = part_of(
+        args_.visibility.queries_seeing({first_key, first_key + Block::tile_keys}), rank % args_.splits);
+    // Blocks find each other's loads and sums in the L2 cache if they are at the same queries. Under a causal
+    // mask all tiles of keys share the last queries: blocks that start together begin there, and those that
+    // will end together finish there.
+    const bool descends = ticket < static_cast<int>(gridDim.x) || !args_.order.is_among_last_heads(ticket);
     return {Head::of(head, shape().heads_k),
             first_key,
-            tiles_holding<Block::tile_queries>(queries, shape().seqlen_q),
+            Steps(tiles_holding<Block::tile_queries>(queries, shape().seqlen_q), descends),
             Head::of(chores.prepared_head, shape().heads_k),
             Head::of(chores.finished_head, shape().heads_k),
             chores.part};
+  }
+
+  // Parts meet at the edges of tiles.
+  [[nodiscard]] CK_DEVICE fmha::Range part_of(fmha::Range queries, int part) const {
+    const int first = queries.begin / Block::tile_queries * Block::tile_queries;
+    const int length =
+        round_up(ceil_div(std::max(queries.end - first, 0), args_.splits), Block::tile_queries);
+    return {std::max(first + (part * length), queries.begin),
+            std::min(first + ((part + 1) * length), queries.end)};
   }
 
   CK_DEVICE static tile::BoxOrigin key_rows(const BackwardWork& work) {
@@ -68,7 +82,7 @@ class BackwardLoader {
       if (finished.exists()) {
         const int rows = std::min(shape().seqlen_q - query, int{Block::chore_queries});
         static_for<Block::dq_panels>([&](int panel) {
-          tile::prefetch_bytes(dq_sums_row<Block::head_dim>(args_.rows, finished, panel, query),
+          tile::prefetch_bytes(sums_row<Block::head_dim>(args_.rows.dq, finished, panel, query),
                                rows * sizeof(float) * tile::panel_columns);
         });
       }
@@ -77,12 +91,12 @@ class BackwardLoader {
 
   // V and K have one buffer each, which come free last, so the first queries go before them.
   CK_DEVICE void load(const BackwardWork& work) {
-    Steps steps(work.query_tiles, args_.group_size);
+    Steps steps = work.steps;
     load_queries(work, steps);
     load_keys(values_, block_.v, args_.v, work);
     load_keys(keys_, block_.k, args_.k, work);
 #pragma unroll 1
-    while (steps.advance()) load_queries(work, steps);
+    while (steps.advance(args_.group_size)) load_queries(work, steps);
   }
 
   CK_DEVICE static void load_keys(tile::RingWriter<1>& ring, Block::KeyTile& to, const tile::TensorMap& map,
@@ -122,19 +136,18 @@ class DqSender {
   CK_DEVICE void run() {
     tile::RingReader<2, true> works(block_.work_ring);
 
-    for (BackwardWork work; !(work = works.take(block_.work)).query_tiles.empty();) {
+    for (BackwardWork work; !(work = works.take(block_.work)).steps.empty();) {
       // The first step has no dQ yet, but shows that the group's chores are done.
       relay([&] {
         if (work.prepared.exists()) tile::count_up(&progress_of(work.prepared, args_).prepared);
         tile::fence_async_global();
       });
 
-      Steps steps(work.query_tiles, args_.group_size);
+      Steps steps = work.steps;
 #pragma unroll 1
       do {
-        relay(
-            [&] { add_to_sums(work.head.in_group(steps.head_in_group(), args_.group_size), steps.tile()); });
-      } while (steps.advance());
+        relay([&] { send(work.head.in_group(steps.head_in_group(), args_.group_size), steps.tile()); });
+      } while (steps.advance(args_.group_size));
       tile::await_stores();
       tile::fence_async_global();
       tile::count_up(&progress_of(work.head, args_).summed);
@@ -142,20 +155,20 @@ class DqSender {
   }
 
  private:
-  template <class Send>
-  CK_DEVICE void relay(Send send) {
+  template <class Function>
+  CK_DEVICE void relay(Function before_release) {
     block_.staged[group_].wait(std::exchange(parity_, parity_ ^ 1));
     tile::fence_async_readers();
     block_.ds_ready.arrive();
-    send();
+    before_release();
     block_.staging_free[group_].arrive();
   }
 
-  CK_DEVICE void add_to_sums(Head head, int query_tile) const {
+  CK_DEVICE void send(Head head, int query_tile) const {
     const int query = (query_tile * Block::tile_queries) + (Block::dq_rows(group_) * tile::rows_per_group);
-    const int rows = std::min(args_.rows.shape.seqlen_q - query, int{tile::rows_per_group});
+    const int rows = std::min(args_.shape.seqlen_q - query, int{tile::rows_per_group});
     if (rows <= 0) return;
-    tile::add_floats(dq_sums_row<Block::head_dim>(args_.rows, head, Block::dq_panel(group_), query),
+    tile::add_floats(sums_row<Block::head_dim>(args_.rows.dq, head, Block::dq_panel(group_), query),
                      tile::shared_address(&block_.staging[group_ * tile::warps_per_group]),
                      rows * sizeof(float) * tile::panel_columns);
     tile::commit_stores();

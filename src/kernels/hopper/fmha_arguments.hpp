@@ -1,6 +1,7 @@
 // What the host hands to each of Hopper's attention kernels.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "kernels/hopper/row_chores.hpp"
@@ -26,20 +27,27 @@ struct ForwardArguments {
   int* tickets;  // starts at 0; null where blocks take the tiles in turn
 };
 
-// The backward pass's rows of queries: what it reads and writes of them outside the products.
-struct RowArguments {
-  fmha::HeadTensor o, d_o, dq;
-  fmha::RowStatistic lse;
-  fmha::Shape shape;
+// A gradient that several blocks add to.
+struct GradientSums {
+  // [batch][head][panel][position][64] in the workspace, where runs of 8 columns are permuted by XOR with
+  // position % 4. That is the layout in which a warp can write it to shared memory without bank conflicts.
+  float* data;
+  fmha::HeadTensor rounded;  // where it goes in the end, times `scale`
+  int heads;
+  int length;
+  int channels;
   float scale;
+};
 
-  // The rest is in the workspace, where heads count through all batches.
-  // [head][2][pitch]: the softmax's reference, then rowsum(dO * O).
+// What the backward pass reads and writes of each query outside the products.
+struct QueryRows {
+  fmha::HeadTensor o, d_o;
+  fmha::RowStatistic lse;
+  int hdim_v;
+  // [batch][head][2][pitch] in the workspace: the softmax's reference, then rowsum(dO * O).
   float* statistics;
   int pitch;
-  // [head][panel][query][64]: dQ before scaling, where runs of 8 columns are permuted by XOR with query % 4.
-  // That is the layout in which a warp can write it to shared memory without bank conflicts.
-  float* dq_sums;
+  GradientSums dq;
 };
 
 // How many warp groups have done their part for one head of keys.
@@ -48,23 +56,31 @@ struct HeadProgress {
   int summed;
 };
 
-// For the launches before and after the backward kernel.
-struct RowPassArguments {
-  RowArguments rows;
-  fmha::Range heads;  // of queries
-  // The launch before clears these.
-  int* tickets;
-  HeadProgress* progress;
+// For the launch before the backward kernel. Heads count through all batches.
+struct PrepareArguments {
+  QueryRows rows;
+  fmha::Range heads;
+  void* cleared;           // the counters, and any sums of dK and dV
+  int64_t cleared_chunks;  // of 16 bytes
+};
+
+// For the launch after it, whose grid has a row for dQ and, where they are summed, for dK and dV.
+struct FinishArguments {
+  std::array<GradientSums, 3> sums;
+  std::array<fmha::Range, 3> heads;
 };
 
 struct BackwardArguments {
   tile::TensorMap q, k, v, o, d_o, statistics, dk, dv;
-  RowArguments rows;
+  fmha::Shape shape;
+  int group_size;  // spares the kernel a division
   fmha::Visibility visibility;
   float scale_log2;
+  QueryRows rows;
+  int splits;  // blocks that share a tile of keys; where it is 1, dK and dV have no sums
+  GradientSums dk_sums, dv_sums;
   TileOrder order;
   RowChores chores;
-  int group_size;  // spares the kernel a division
   int* tickets;
   HeadProgress* progress;
 };

@@ -20,7 +20,7 @@ class Differentiator {
       : block_(block), args_(args), warp_(warp) {}
 
   CK_DEVICE void run() {
-    for (BackwardWork work; !(work = take_work()).query_tiles.empty();) {
+    for (BackwardWork work; !(work = take_work()).steps.empty();) {
       do_chores(work);
       key_rows_ = {0, work.first_key + (warp_ * rows_per_warp), work.head.index, work.head.batch};
       unmasked_tiles_ = tiles_inside<Block::tile_queries>(
@@ -29,12 +29,12 @@ class Differentiator {
       dv_.clear();
       keys_.acquire();
       values_.acquire();
-      Steps steps(work.query_tiles, args_.group_size);
+      Steps steps = work.steps;
       bool is_first = true;
 #pragma unroll 1
       do {
         step(steps, std::exchange(is_first, false));
-      } while (steps.advance());
+      } while (steps.advance(args_.group_size));
       finish_work();
     }
     await_store_reads();
@@ -74,7 +74,7 @@ class Differentiator {
       multiply_add(dv_, rounded_p, d_o);
     }
     finish<starts_dv_early ? 1 : 0>(dp);
-    if (steps.is_last()) values_.release();
+    if (steps.is_last(args_.group_size)) values_.release();
     row_dots.for_each([&](int row, int column, float row_dot) {
       dp.at(row, column) = fmha::score_gradient(p.at(row, column), dp.at(row, column), row_dot);
     });
@@ -134,15 +134,21 @@ class Differentiator {
     parity_ ^= 1;
   }
 
-  // dV is staged in the rows of dS that only this warp writes, and dK where it stages dQ.
   CK_DEVICE void finish_work() {
     Dq dq;
     start_last_steps_dq(dq);
-    dk_.scale_rows({args_.rows.scale, args_.rows.scale});
+    dk_.scale_rows({args_.rows.dq.scale, args_.rows.dq.scale});
     finish(dq);
     keys_.release();
     stage_dq(dq);
     block_.ds_ready.wait(parity_ ^ 1);
+    if (args_.splits > 1) {
+      const Head head{key_rows_.batch, key_rows_.head};
+      add_to_sums(args_.dv_sums, head, key_rows_.row, dv_);
+      add_to_sums(args_.dk_sums, head, key_rows_.row, dk_);
+      return;
+    }
+    // dV is staged in the rows of dS that only this warp writes, and dK where it stages dQ.
     const SharedView<Element, Block::tile_keys, head_dim> over_ds{shared_address(block_.ds)};
     store_async(args_.dv, key_rows_, dv_, over_ds.template rows<rows_per_warp>(warp_));
     block_.staging_free[group()].wait(parity_ ^ 1);
@@ -154,7 +160,7 @@ class Differentiator {
     Block::for_each_chore(work, args_, [&](Head to_prepare, Head to_finish, int first_query) {
       const int query = first_query + (warp_ * rows_per_warp);
       const PreparedRows<Element, head_dim> prepared(args_.rows, to_prepare, query);
-      const FinishedRows<Element, head_dim> finished(args_.rows, to_finish, query);
+      const FinishedRows<Element, head_dim> finished(args_.rows.dq, to_finish, query);
       prepared.write();
       finished.write();
     });
@@ -182,7 +188,7 @@ class Differentiator {
   uint32_t statistics_address_ = kept(Statistic::lane_address(block_.statistics[0].reference));
   uint32_t ds_address_ = kept(block_.ds[0].view().warp_rows(warp_).lane_address);
   uint32_t dq_address_ = kept(shared_address(
-      &block_.staging[warp_].dq[row_in_warp(0)][dq_sums_column(row_in_warp(0), 0) + column_in_warp(0)]));
+      &block_.staging[warp_].dq[row_in_warp(0)][sums_column(row_in_warp(0), 0) + column_in_warp(0)]));
 
   BoxOrigin key_rows_;  // this warp's
   fmha::Range unmasked_tiles_;

@@ -1,7 +1,7 @@
 // The small kernels around attention's main ones.
+#include "kernels/hopper/backward_rows.cuh"
 #include "kernels/hopper/entries.hpp"
 #include "kernels/hopper/persistent.cuh"
-#include "kernels/hopper/query_rows.cuh"
 
 namespace ck::hopper {
 namespace {
@@ -34,32 +34,38 @@ __global__ void __launch_bounds__(streaming_block_size) repack(const __grid_cons
   });
 }
 
-// Each warp takes one run of rows.
-template <class Rows>
-CK_DEVICE void pass_over_rows(const RowPassArguments& args) {
-  const int runs_per_head = ceil_div(args.rows.shape.seqlen_q, rows_per_store);
+// Each warp takes one run of rows. Calls f(head, first position).
+template <class Function>
+CK_DEVICE void with_own_rows(const GradientSums& sums, fmha::Range heads, Function f) {
+  const int runs_per_head = ceil_div(sums.length, rows_per_store);
   const int run =
       (static_cast<int>(blockIdx.x) * (streaming_block_size / tile::warp_size)) + tile::warp_index();
-  if (run >= args.heads.size() * runs_per_head) return;
-  const Head head = Head::of(args.heads.begin + (run / runs_per_head), args.rows.shape.heads_q);
-  Rows(args.rows, head, run % runs_per_head * rows_per_store).write();
+  if (run >= heads.size() * runs_per_head) return;
+  f(Head::of(heads.begin + (run / runs_per_head), sums.heads), run % runs_per_head * rows_per_store);
 }
 
 template <class Element, int HeadDim>
 __global__ void __launch_bounds__(streaming_block_size)
-    prepare_rows(const __grid_constant__ RowPassArguments args) {
+    prepare_rows(const __grid_constant__ PrepareArguments args) {
   tile::await_previous_kernel();
-  pass_over_rows<PreparedRows<Element, HeadDim>>(args);
-  const int64_t thread = (int64_t{blockIdx.x} * streaming_block_size) + threadIdx.x;
-  if (thread == 0) *args.tickets = 0;
-  if (thread < args.rows.shape.batch * args.rows.shape.heads_k) args.progress[thread] = {};
+  const int64_t threads = int64_t{gridDim.x} * streaming_block_size;
+  for (int64_t chunk = (int64_t{blockIdx.x} * streaming_block_size) + threadIdx.x;
+       chunk < args.cleared_chunks; chunk += threads) {
+    static_cast<uint4*>(args.cleared)[chunk] = {};
+  }
+  with_own_rows(args.rows.dq, args.heads, [&](Head head, int query) {
+    PreparedRows<Element, HeadDim>(args.rows, head, query).write();
+  });
 }
 
 template <class Element, int HeadDim>
 __global__ void __launch_bounds__(streaming_block_size)
-    finish_rows(const __grid_constant__ RowPassArguments args) {
+    finish_rows(const __grid_constant__ FinishArguments args) {
   tile::await_previous_kernel();
-  pass_over_rows<FinishedRows<Element, HeadDim>>(args);
+  const GradientSums& sums = args.sums[blockIdx.y];
+  with_own_rows(sums, args.heads[blockIdx.y], [&](Head head, int position) {
+    FinishedRows<Element, HeadDim>(sums, head, position).write();
+  });
 }
 
 }  // namespace

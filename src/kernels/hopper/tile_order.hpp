@@ -20,19 +20,21 @@ struct TileOrder {
   int tiles_per_head = 0;
   int last_heads = 0;
 
-  static constexpr TileOrder make(int heads, int tiles_per_head, int blocks, bool tiles_differ) {
-    // Tiles are half the longest on average, so this many keep all blocks busy for as long as it runs.
-    const int enough_tiles = blocks * 5 / 2;
-    const int last_heads = tiles_differ && tiles_per_head > 0 ? ceil_div(enough_tiles, tiles_per_head) : 0;
-    return {heads, tiles_per_head, std::min(last_heads, heads)};
+  // The last heads hold at least `last_tiles`, which is 0 where all tiles are alike.
+  static constexpr TileOrder make(int heads, int tiles_per_head, int last_tiles) {
+    return {heads, tiles_per_head, std::min(ceil_div(last_tiles, std::max(tiles_per_head, 1)), heads)};
   }
 
   [[nodiscard]] CK_HOST_DEVICE constexpr int size() const { return heads * tiles_per_head; }
 
+  [[nodiscard]] CK_HOST_DEVICE constexpr bool is_among_last_heads(int ticket) const {
+    return ticket >= (heads - last_heads) * tiles_per_head;
+  }
+
   [[nodiscard]] CK_HOST_DEVICE constexpr Place place_of(int ticket) const {
+    if (!is_among_last_heads(ticket)) return {ticket / tiles_per_head, ticket % tiles_per_head};
     const int first_heads = heads - last_heads;
     const int late = ticket - (first_heads * tiles_per_head);
-    if (late < 0) return {ticket / tiles_per_head, ticket % tiles_per_head};
     return {first_heads + (late % last_heads), late / last_heads};
   }
 };

@@ -52,6 +52,13 @@ CK_DEVICE void store_chunk_if(bool condition, void* to, uint4 chunk) {
       : "memory");
 }
 
+// Atomically, element by element.
+CK_DEVICE void add_pair_if(bool condition, float* to, float low, float high) {
+  asm volatile("{.reg .pred p; setp.ne.u32 p, %3, 0; @p red.global.add.v2.f32 [%0], {%1, %2};}" ::"l"(to),
+               "f"(low), "f"(high), "r"(condition ? 1 : 0)
+               : "memory");
+}
+
 CK_DEVICE void store_box(const TensorMap& map, BoxOrigin at, uint32_t from) {
   asm volatile(
       "cp.async.bulk.tensor.4d.global.shared::cta.bulk_group [%0, {%1, %2, %3, %4}], [%5];" ::"l"(&map),

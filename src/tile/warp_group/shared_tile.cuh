@@ -90,11 +90,14 @@ CK_DEVICE void store_async(const TensorMap& map, BoxOrigin at, const Accumulator
   staging.warp_rows(0).store(round_to<Element>(values));
   fence_async_readers();
   sync_warp();
-  if (!elect_one()) return;
-  static_for<Columns / panel_columns>([&](int panel) {
-    store_box(map, {panel * panel_columns, at.row, at.head, at.batch}, staging.panel(panel).address);
-  });
-  commit_stores();
+  if (elect_one()) {
+    static_for<Columns / panel_columns>([&](int panel) {
+      store_box(map, {panel * panel_columns, at.row, at.head, at.batch}, staging.panel(panel).address);
+    });
+    commit_stores();
+  }
+  // Without this the compiler may assume that the lanes stay apart, and stop using scalar registers.
+  sync_warp();
 }
 
 }  // namespace ck::tile

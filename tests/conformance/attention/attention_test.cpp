@@ -55,6 +55,7 @@ TEST_CASE("one small problem down each path", "[attention][quick]") {
       {.batch = 1, .seqlen_q = 70, .seqlen_k = 400, .data = Data::rising, .executions = 2},
       {.batch = 70, .seqlen_q = 20, .seqlen_k = 30},
       {.batch = 13, .seqlen_q = 5, .seqlen_k = 1030},
+      {.batch = 1, .heads_q = 6, .heads_k = 1, .seqlen_q = 400, .seqlen_k = 50},
       {.seqlen_q = 70, .layouts = everywhere(reversed), .alignment = 2},
       {.seqlen_q = 5, .seqlen_k = 0},
       {.seqlen_q = 0, .seqlen_k = 5},
@@ -257,6 +258,22 @@ TEST_CASE("so many heads that the first are done before the last begin", "[atten
   }));
   check_cases({{.batch = 15, .seqlen_q = 37, .seqlen_k = 1100, .hdim_q = 72, .hdim_v = 40},
                {.batch = 45, .heads_q = 1, .seqlen_q = 700, .seqlen_k = 520, .hdim_q = 24}});
+}
+
+// Hopper's backward kernel then lets several blocks share a tile of keys.
+TEST_CASE("many queries against few keys", "[attention][scale]") {
+  check_in_alternating_types(in_both_widths({
+      {.batch = 1,
+       .heads_q = 4,
+       .heads_k = 1,
+       .seqlen_q = 900,
+       .seqlen_k = 330,
+       .mask = top_left(),
+       .executions = 2},
+      {.batch = 1, .heads_q = 4, .seqlen_q = 1500, .seqlen_k = 77, .layouts = everywhere(oddly_padded)},
+      {.heads_q = 6, .heads_k = 1, .seqlen_q = 1100, .seqlen_k = 150, .mask = bottom_right()},
+  }));
+  check_cases({{.batch = 1, .heads_k = 1, .seqlen_q = 1300, .seqlen_k = 130, .hdim_q = 72, .hdim_v = 40}});
 }
 
 TEST_CASE("many executions on one workspace", "[attention][scale]") {

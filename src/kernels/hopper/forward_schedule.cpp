@@ -1,0 +1,70 @@
+#include <optional>
+
+#include "kernels/hopper/fmha_arguments.hpp"
+#include "kernels/hopper/fmha_schedules.hpp"
+#include "kernels/hopper/staged_tensor.hpp"
+
+namespace ck::hopper {
+namespace {
+
+class ForwardSchedule final : public Schedule {
+ public:
+  ForwardSchedule(const Instance& instance, const fmha::Problem& problem, const Target& target)
+      : problem_(problem),
+        tiling_(instance.tiling),
+        order_(TileOrder::make(problem.shape.batch * problem.shape.heads_q,
+                               ceil_div(problem.shape.seqlen_q, tiling_.queries),
+                               tiles_to_even_out(problem, target))) {
+    launches = {persistent_launch(instance, order_, target)};
+    if (order_.size() == 0) return;
+    for (const StagedTensor* input : {&q_, &k_, &v_}) input->report(launches);
+    // Equal tiles are dealt in turn, which saves a launch.
+    if (order_.last_heads > 0 && order_.size() > target.compute_units) {
+      tickets_ = layout_.reserve<int>(1);
+      launches.push_back(reset_);
+    }
+    o_.report(launches);
+    workspace_bytes = layout_.bytes();
+  }
+
+  void run(const Bindings& bindings, Device& device, void* stream) const override {
+    if (order_.size() == 0) return;
+    const GpuQueue queue(device, stream);
+    const fmha::Arguments given = problem_.arguments(bindings);
+    const ForwardArguments arguments{.q = q_.map(bindings, queue, tiling_.queries),
+                                     .k = k_.map(bindings, queue, tiling_.keys),
+                                     .v = v_.map(bindings, queue, tiling_.keys),
+                                     .o = o_.map(bindings, queue, rows_per_store),
+                                     .lse = given.lse,
+                                     .shape = given.shape,
+                                     .visibility = given.visibility,
+                                     .scale_log2 = given.scale_log2,
+                                     .order = order_,
+                                     .tickets = tickets_ ? tickets_->in(bindings.workspace) : nullptr};
+    for (const StagedTensor* input : {&q_, &k_, &v_}) input->repack(bindings, queue);
+    if (tickets_) queue.launch(reset_, arguments.tickets);
+    queue.launch(launches.front(), arguments);
+    o_.repack(bindings, queue);
+  }
+
+ private:
+  const fmha::Problem& problem_;
+  Tiling tiling_;
+  TileOrder order_;
+  WorkspaceLayout layout_;
+  StagedTensor q_{problem_, CK_FMHA_Q, layout_};
+  StagedTensor k_{problem_, CK_FMHA_K, layout_};
+  StagedTensor v_{problem_, CK_FMHA_V, layout_};
+  StagedTensor o_{problem_, CK_FMHA_O, layout_};
+  std::optional<WorkspaceLayout::Part<int>> tickets_;
+  Launch reset_{reset_tickets_kernel};
+};
+
+}  // namespace
+
+std::unique_ptr<Schedule> schedule_forward(const Instance& instance, const fmha::Problem& problem,
+                                           const Target& target) {
+  return std::make_unique<ForwardSchedule>(instance, problem, target);
+}
+
+}  // namespace ck::hopper
