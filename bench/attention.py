@@ -13,7 +13,11 @@ from bench.accuracy import check_attention
 from bench.shapes import Shape
 from bench.timing import Clocks, Work, compare
 
-PEERS = {"cuda": ("cuDNN", SDPBackend.CUDNN_ATTENTION), "cpu": ("PyTorch", SDPBackend.FLASH_ATTENTION)}
+# By device, the default first.
+PEERS = {
+    "cuda": {"cuDNN": SDPBackend.CUDNN_ATTENTION, "FA2": SDPBackend.FLASH_ATTENTION},
+    "cpu": {"PyTorch": SDPBackend.FLASH_ATTENTION},
+}
 # Ours comes first in every pair.
 CONTENDERS = (ckplan.torch.scaled_dot_product_attention, torch.nn.functional.scaled_dot_product_attention)
 BACKWARD_TO_FORWARD_FLOPS = 2.5
@@ -43,7 +47,9 @@ class Result:
     python: Times
 
 
-def measure(shape: Shape, mask: str, dtype: torch.dtype, clocks: Clocks, seconds: float) -> list[Result]:
+def measure(
+    shape: Shape, mask: str, dtype: torch.dtype, peer: str, clocks: Clocks, seconds: float
+) -> list[Result]:
     device = clocks.cache_filler.device
     q, k, v, d_out = make_inputs(shape, dtype, device)
     is_causal, is_grouped = mask == "causal", shape.heads_q != shape.heads_k
@@ -54,7 +60,7 @@ def measure(shape: Shape, mask: str, dtype: torch.dtype, clocks: Clocks, seconds
         python = Times(*compare(clocks.through_python, works, seconds / 3)) if clocks.is_gpu else on_device
         return Result(shape, mask, direction, kernel, flops, on_device, python)
 
-    with sdpa_kernel(PEERS[device.type][1]):
+    with sdpa_kernel(PEERS[device.type][peer]):
         with ckplan.torch.recorded_kernels() as kernels:
             outs = [forward() for forward in forwards]
             backwards = [

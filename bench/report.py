@@ -9,11 +9,11 @@ from statistics import geometric_mean
 import torch
 
 import ckplan
-from bench.attention import PEERS, Result
+from bench.attention import Result
 
 
-def describe_setup(device: torch.device, dtype_name: str) -> dict[str, str]:
-    setup = {"peer": PEERS[device.type][0], "dtype": dtype_name}
+def describe_setup(device: torch.device, dtype_name: str, peer: str) -> dict[str, str]:
+    setup = {"peer": peer, "dtype": dtype_name}
     if device.type == "cuda":
         setup["hardware"] = torch.cuda.get_device_name(device)
         setup["CUDA"] = str(torch.version.cuda)

@@ -35,6 +35,19 @@ def test_a_wrong_result_is_not_timed(monkeypatch, capsys):
     assert "forward" not in capsys.readouterr().out
 
 
+def test_it_times_a_chosen_family_beside_a_chosen_peer(gpu, tmp_path):
+    path = tmp_path / "results.json"
+    main([*QUICK, "--device", gpu, "--family", "portable", "--peer", "FA2", "--json", str(path)])
+    report = json.loads(path.read_text())
+    assert report["setup"]["peer"] == "FA2"
+    assert [result["kernel"].split("_")[0] for result in report["results"]] == ["portable", "portable"]
+
+
+def test_a_family_without_a_kernel_is_not_timed():
+    with pytest.raises(SystemExit, match="no kernel of the family 'hopper'"):
+        main([*QUICK, "--device", "cpu", "--family", "hopper"])
+
+
 @pytest.mark.parametrize(("drift", "cost_of_going_first"), [(1, 0), (0, 50)])
 def test_drift_and_position_favour_neither_side(drift, cost_of_going_first):
     calls = count()
