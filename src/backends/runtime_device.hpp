@@ -105,7 +105,7 @@ class RuntimeDevice final : public GpuDevice {
     }
   }
 
-  static auto typed(void* stream) { return static_cast<typename Runtime::Stream>(stream); }
+  static auto typed(void* stream) { return static_cast<Runtime::Stream>(stream); }
 
   const Entry& prepared_entry(std::string_view kernel) {
     const auto found = kernels_.find(kernel);
@@ -122,8 +122,8 @@ class RuntimeDevice final : public GpuDevice {
   std::string name_;
   std::string_view compiled_for_;
   std::string architecture_;
-  typename Runtime::Properties properties_{};
-  typename Runtime::Context context_;
+  Runtime::Properties properties_{};
+  Runtime::Context context_;
   std::unordered_map<std::string_view, KernelState> kernels_;
 };
 

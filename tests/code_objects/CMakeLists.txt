@@ -13,6 +13,6 @@ file(GLOB launcher ${CMAKE_HIP_COMPILER_ROCM_ROOT}/bin/with-hip-runtime)
 add_test(NAME hip_real_runtime COMMAND ${launcher} $<TARGET_FILE:ckplan_cli> explain fmha_fwd --device hip:0
   dtype=bf16 batch=1 nhead_q=1 seqlen_q=1 seqlen_k=1 hdim_q=64)
 set_tests_properties(hip_real_runtime PROPERTIES
-  PASS_REGULAR_EXPRESSION "'hip:0' is not available: HIP finds no AMD GPU;kernel +portable_fmha_fwd")
+  PASS_REGULAR_EXPRESSION "HIP finds no AMD GPU;the module was compiled for;kernel +portable_fmha_fwd")
 add_test(NAME conformance_hip COMMAND ${launcher} $<TARGET_FILE:ckplan_conformance> --device hip:0)
 set_tests_properties(conformance_hip PROPERTIES SKIP_RETURN_CODE 77)

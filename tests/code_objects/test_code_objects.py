@@ -107,6 +107,7 @@ class CodeObjectTest(unittest.TestCase):
 
     def test_dq_is_summed_by_the_atomic_instruction(self):
         self.check(lambda k: k.has_in_a_loop("global_atomic_add_f32"), ops=["fmha_bwd_dqdkdv"])
+        self.check(lambda k: "cmpswap" not in k.listing)
 
     def test_nothing_spills_to_memory(self):
         self.check(lambda k: k.number("vgpr_spill_count") == 0)

@@ -32,11 +32,12 @@ class ComputeUnit {
     if (lane() == 0) meeting_ = meeting;
     if (meeting != meeting_) fault("is at another shuffle, vote, product, barrier or exit than lane 0");
     if (launch_->counts_lds_cycles) end_lds_turn();
-    if (lane() + 1 < lanes) return switch_to(running_ + 1);
-    act();
-    const bool waits_for_block =
-        meeting == Meeting::exit || (meeting == Meeting::barrier && launch_->defect != Defect::no_barriers);
-    switch_to(waits_for_block ? scheduler : running_ + 1 - lanes);
+    unsigned next = running_ + 1;
+    if (next % lanes == 0) {
+      act();
+      next = waits_for_block(meeting) ? scheduler : next - lanes;
+    }
+    switch_to(next);
   }
 
   void* lds(uint32_t address, uint32_t bytes, Access access) {
@@ -59,6 +60,11 @@ class ComputeUnit {
 
  private:
   static constexpr unsigned scheduler = max_block_size;
+
+  [[nodiscard]] bool waits_for_block(Meeting meeting) const {
+    return meeting == Meeting::exit ||
+           (meeting == Meeting::barrier && launch_->defect != Defect::no_barriers);
+  }
 
   // The fiber that is resumed files away the one that it came from.
   void switch_to(unsigned next) {
