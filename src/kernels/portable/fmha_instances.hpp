@@ -11,8 +11,8 @@
 
 namespace ck::portable {
 
-// A wave of 64 lanes has four times the registers of a warp, and a block a third of the shared memory.
-// So on AMD, what a block owns stays in registers.
+// AMD has up to 512 registers for each of a wave's 64 lanes, but only 64 KiB of shared memory. So what a
+// block owns stays in registers.
 inline constexpr auto amd_forward = std::to_array<Tiling>({
     {.dims = {32, 32}, .queries = 128, .keys = 64, .blocks_per_unit = 2, .holds_in_registers = true},
     {.dims = {64, 64}, .queries = 128, .keys = 64, .blocks_per_unit = 2, .holds_in_registers = true},
@@ -42,7 +42,7 @@ inline constexpr auto nvidia_forward = std::to_array<Tiling>({
 
 // The first tiling of each head dimension fits the 99 KiB of the smaller cards.
 inline constexpr auto nvidia_backward = std::to_array<Tiling>({
-    {.dims = {32, 32}, .queries = 32, .keys = 128, .blocks_per_unit = 2},
+    {.dims = {32, 32}, .queries = 32, .keys = 128, .blocks_per_unit = 2, .holds_in_registers = true},
     {.dims = {64, 64}, .queries = 32, .keys = 128, .blocks_per_unit = 2},
     {.dims = {96, 96}, .queries = 64, .keys = 64, .blocks_per_unit = 2},
     {.dims = {96, 96}, .queries = 64, .keys = 128, .waves = 8, .channel_splits = 2, .query_splits = 2},

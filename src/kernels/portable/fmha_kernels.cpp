@@ -19,7 +19,8 @@ constexpr int priority = -1;
 
 // Roughly what a compute unit of a recent card manages.
 constexpr double flops_per_us = 3e6;
-constexpr double bytes_per_us = 3e4;
+constexpr double bytes_per_us = 6e4;
+constexpr double barriers_us = 0.3;  // in each step
 
 constexpr bool keeps_to_spec(const Tiling& tiling) {
   const fmha::Spec spec = fmha::make_spec({.signature = {.hdim_q = tiling.dims.q, .hdim_v = tiling.dims.v}});
@@ -135,7 +136,7 @@ class TiledKernel final : public FmhaKernel {
     const double channels = streamed * (tiling_.dims.q + tiling_.dims.v);
     const double flops = (is_forward_ ? 2 : 5) * channels * main.tile_length;
     const double bytes = (is_forward_ ? 2 : 4) * channels;
-    return rounds * steps * ((flops / flops_per_us) + (bytes / bytes_per_us));
+    return rounds * steps * ((flops / flops_per_us) + (bytes / bytes_per_us) + barriers_us);
   }
 
  private:

@@ -28,10 +28,13 @@ const void* kernel_handle() {
   return reinterpret_cast<const void*>(Kernel);
 }
 
-CK_DEVICE int thread_index() { return static_cast<int>(threadIdx.x); }
+CK_DEVICE int thread_index() { return static_cast<int>(__builtin_amdgcn_workitem_id_x()); }
 CK_DEVICE int lane_index() { return thread_index() % warp_size; }
 CK_DEVICE int warp_index() { return __builtin_amdgcn_readfirstlane(thread_index() / warp_size); }
-CK_DEVICE std::array<uint32_t, 3> block_index() { return {blockIdx.x, blockIdx.y, blockIdx.z}; }
+CK_DEVICE std::array<uint32_t, 3> block_index() {
+  return {__builtin_amdgcn_workgroup_id_x(), __builtin_amdgcn_workgroup_id_y(),
+          __builtin_amdgcn_workgroup_id_z()};
+}
 
 // Waits for the block's threads, and orders their accesses to shared memory.
 CK_DEVICE void sync_block() { __syncthreads(); }
@@ -91,6 +94,7 @@ CK_DEVICE uint32_t shared_base() { return 0; }
 namespace detail {
 template <class Value>
 CK_DEVICE void* shared_pointer(uint32_t address) {
+  // NOLINTNEXTLINE(bugprone-dynamic-static-initializers): shared memory has no initializer
   extern __shared__ __attribute__((aligned(128))) unsigned char bytes[];
   return __builtin_assume_aligned(bytes + address, sizeof(Value));
 }

@@ -2,7 +2,7 @@
 // a machine's instructions (see amd.hpp) and the fragments of its matrix unit (see mfma_fragments.hpp).
 #pragma once
 
-#if defined(__HIP__)
+#ifdef __HIP__
 #include "tile/arch/amd.hpp"
 #include "tile/arch/mfma_fragments.hpp"
 #elif defined(__CUDACC__)

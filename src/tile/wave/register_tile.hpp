@@ -80,8 +80,7 @@ CK_DEVICE void multiply(Accumulator<Rows, Columns>& sums, const Left& left, cons
     tile::Operand lefts[height];
     tile::Operand rights[width];
     static_for<height>([&](int down) { lefts[down] = left.template fragment<Side::left>(down, step); });
-    static_for<width>(
-        [&](int across) { rights[across] = right.template fragment<Side::right>(across, step); });
+    static_for<width>([&](int down) { rights[down] = right.template fragment<Side::right>(down, step); });
     meanwhile(step);
     static_for<width, height>([&](int across, int down) {
       tile::multiply_fragments<typename Left::Element>(sums.fragments[down][across], lefts[down],

@@ -15,8 +15,8 @@ struct Transposed {
   static constexpr int columns = Tile::rows;
 
   template <Side Place>
-  [[nodiscard]] CK_DEVICE tile::Operand fragment(int down, int across) const {
-    return tile::load_transposed_operand<Place>(original.locator(across, down));
+  [[nodiscard]] CK_DEVICE tile::Operand fragment(int i, int j) const {
+    return tile::load_transposed_operand<Place>(original.locator(j, i));
   }
 
   Tile original;
