@@ -105,8 +105,8 @@ def refuse_given(**arguments: object) -> None:
 
 def checked_window(window: tuple[int, int]) -> tuple[int, int]:
     try:
-        left, right = window
-        left, right = index(left), index(right)
+        # Under torch.compile, index() would pin an int to its value, and every window would compile anew.
+        left, right = [bound if isinstance(bound, int) else index(bound) for bound in window]
     except (TypeError, ValueError):
         raise Error(f"window is {window!r}, but must be a pair of integers") from None
     if left < -1 or right < -1:
@@ -151,6 +151,8 @@ def with_four_dimensions(q: Tensor, k: Tensor, v: Tensor, enable_gqa: bool) -> t
     tensors = [x[(None,) * (max(rank, 4) - x.dim())] for x in (q, k, v)]
     heads_k, heads_v = tensors[1].shape[-3], tensors[2].shape[-3]
     if enable_gqa and heads_k != heads_v:
+        if heads_k == 0 or heads_v == 0:
+            refuse("key and value must both have heads, or neither")
         tensors[1:] = [x.repeat_interleave(lcm(heads_k, heads_v) // x.shape[-3], -3) for x in tensors[1:]]
 
     leading = []

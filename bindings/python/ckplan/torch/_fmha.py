@@ -36,7 +36,8 @@ def run(op: str, inputs: Sequence[Tensor], options: Options) -> list[Tensor]:
     if any(map(Tensor.is_neg, inputs)):  # a view such as z.conj().imag doesn't hold its values in memory
         inputs = [tensor.resolve_neg() for tensor in inputs]
     keys, addresses, alignment = describe(inputs)
-    problem = op, keys, alignment, options
+    # A CPU plan is cut for OpenMP's thread count, which PyTorch sets in each thread only once it is asked.
+    problem = op, keys, alignment, options, torch.get_num_threads()
     follows_torch = options.deterministic is None
     if not (torch.are_deterministic_algorithms_enabled() if follows_torch else options.deterministic):
         return prepare(*problem, False)(addresses)
@@ -54,7 +55,12 @@ def run(op: str, inputs: Sequence[Tensor], options: Options) -> list[Tensor]:
 
 @lru_cache(maxsize=CACHED_PLANS)
 def prepare(
-    op: str, keys: tuple[LayoutKey, ...], alignment: int, options: Options, is_deterministic: bool
+    op: str,
+    keys: tuple[LayoutKey, ...],
+    alignment: int,
+    options: Options,
+    _threads: int,
+    is_deterministic: bool,
 ) -> Launch:
     outputs = output_layouts(op, keys, options)
     layouts = dict(zip(INPUT_NAMES[op], map(Layout._make, keys), strict=True)) | outputs
@@ -90,11 +96,23 @@ def output_layouts(op: str, keys: Sequence[LayoutKey], options: Options) -> dict
     q, k, v = map(Layout._make, keys[:3])
     check_types(q, k, v)
     check_shapes(q, k, v, options)
-    if op == "fmha_bwd":
-        return {"DQ": q.dense(q.shape), "DK": k.dense(k.shape), "DV": v.dense(v.shape)}
     batch, length, heads, _ = options.in_library_order(q.shape)
     lse = Layout((batch, heads, length), (heads * length, length, 1), torch.float32, q.device)
-    return {"O": q.dense((*q.shape[:3], v.shape[3])), "LSE": lse}
+    out = q.dense((*q.shape[:3], v.shape[3]))
+    if op == "fmha_fwd":
+        return {"O": out, "LSE": lse}
+    for name, key, needed in zip(INPUT_NAMES[op][3:], keys[3:], (out, lse, out), strict=True):
+        check_matches(name, Layout._make(key), needed)
+    return {"DQ": q.dense(q.shape), "DK": k.dense(k.shape), "DV": v.dense(v.shape)}
+
+
+def check_matches(name: str, given: Layout, needed: Layout) -> None:
+    """A hook on saved tensors, or a direct call of the op, can hand the backward pass anything."""
+    if (tuple(given.shape), given.dtype, given.device) != (needed.shape, needed.dtype, needed.device):
+        raise Error(
+            f"the backward pass got {name} as {list(given.shape)} of {given.dtype} on {given.device}, "
+            f"but needs {list(needed.shape)} of {needed.dtype} on {needed.device}"
+        )
 
 
 def check_types(q: Layout, k: Layout, v: Layout) -> None:

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from ckplan._error import UNSUPPORTED, Error
-from ckplan.torch._fmha import Options, output_layouts, run
+from ckplan.torch._fmha import INPUT_NAMES, Options, output_layouts, run
 from ckplan.torch._launch import Layout
 
 OPTIONS_SCHEMA = (
@@ -26,6 +26,8 @@ def differentiable_attention(q: Tensor, k: Tensor, v: Tensor, options: Options) 
         outputs = forward_op(q, k, v, *options)
     elif torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
         raise Error("attention supports neither torch.func's transforms nor forward-mode AD", UNSUPPORTED)
+    elif has_subclass((q, k, v)):
+        outputs = forward_op(q, k, v, *options)
     elif q.requires_grad or k.requires_grad or v.requires_grad:
         outputs = apply_attention(q, k, v, options)
     else:
@@ -36,6 +38,11 @@ def differentiable_attention(q: Tensor, k: Tensor, v: Tensor, options: Options) 
 def is_traced() -> bool:
     """A tracer or a dispatch mode would see a direct call allocate its outputs, and never fill them."""
     return torch.compiler.is_compiling() or torch._C._len_torch_dispatch_stack() > 0 or torch._C._is_tracing()
+
+
+def has_subclass(tensors: Sequence[Tensor]) -> bool:
+    """A subclass may only wrap its values, as a pending collective's result does. An op unwraps it."""
+    return set(map(type, tensors)) != {Tensor}
 
 
 def keep_for_backward(ctx: Any, tensors: Sequence[Tensor], options: Options) -> None:
@@ -70,7 +77,7 @@ class Attention(torch.autograd.Function):
     def backward(ctx: Any, d_out: Tensor | None, d_lse: Tensor | None) -> tuple[Tensor | None, ...]:
         inputs = backward_inputs(ctx, d_out)
         # Under create_graph the op leaves a node that refuses a second derivative.
-        if torch.is_grad_enabled() or is_traced():
+        if torch.is_grad_enabled() or is_traced() or has_subclass(inputs):
             return *backward_op(*inputs, d_lse, *ctx.options), None
         return *run_backward(inputs, d_lse, ctx.options), None
 
@@ -99,7 +106,7 @@ def backward_op(*arguments: Any) -> tuple[Tensor, ...]:
 
 
 def empty_outputs(op: str, arguments: Sequence[Any]) -> tuple[Tensor, ...]:
-    operands = [Layout.of(tensor) for tensor in arguments[:3]]
+    operands = [Layout.of(tensor) for tensor in arguments[: len(INPUT_NAMES[op])]]
     options = Options(*arguments[-len(Options._fields) :])
     return tuple(layout.empty() for layout in output_layouts(op, operands, options).values())
 
