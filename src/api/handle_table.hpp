@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/fork_safe_mutex.hpp"
 #include "base/message.hpp"
 
 namespace ck {
@@ -17,7 +18,7 @@ template <class Object>
 class HandleTable {
  public:
   uint64_t insert(std::shared_ptr<Object> object) {
-    const std::scoped_lock lock(mutex_);
+    const std::scoped_lock lock(fork_safe_mutex<HandleTable>());
     if (first_free_ == no_slot) {
       if (slots_.size() == no_slot) fail(CK_ERROR_OUT_OF_MEMORY, "every plan handle is in use");
       slots_.emplace_back();
@@ -29,13 +30,13 @@ class HandleTable {
   }
 
   std::shared_ptr<Object> find(uint64_t handle) {
-    const std::scoped_lock lock(mutex_);
+    const std::scoped_lock lock(fork_safe_mutex<HandleTable>());
     return live_slot(handle).object;
   }
 
   // Returns the object, so that it is destroyed outside the lock.
   std::shared_ptr<Object> erase(uint64_t handle) {
-    const std::scoped_lock lock(mutex_);
+    const std::scoped_lock lock(fork_safe_mutex<HandleTable>());
     Slot& slot = live_slot(handle);
     // A slot that has used up its generations retires, so that no handle is ever valid twice.
     if (++slot.generation != 0) slot.next_free = std::exchange(first_free_, static_cast<uint32_t>(handle));
@@ -65,7 +66,6 @@ class HandleTable {
     fail(CK_ERROR_INVALID_HANDLE, "the plan handle {:#x} did not come from ck_plan_create", handle);
   }
 
-  std::mutex mutex_;
   std::vector<Slot> slots_;
   uint32_t first_free_ = no_slot;
 };

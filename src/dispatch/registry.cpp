@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <iterator>
+#include <mutex>
 #include <utility>
+
+#include "base/fork_safe_mutex.hpp"
 
 namespace ck {
 
@@ -13,7 +16,7 @@ Registry& Registry::instance() {
 }
 
 bool Registry::register_kernel(std::shared_ptr<const Kernel> kernel, int priority) {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(fork_safe_mutex<Registry>());
   Entry* twin = nullptr;
   for (Entry& entry : entries_) {
     if (entry.kernel->identifier() == kernel->identifier()) {
@@ -34,7 +37,7 @@ std::shared_ptr<const Kernel> Registry::lookup(std::string_view name) const {
 }
 
 std::vector<Registry::Entry> Registry::filter(const std::function<bool(const Kernel&)>& keep) const {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(fork_safe_mutex<Registry>());
   std::vector<Entry> kept;
   std::ranges::copy_if(entries_, std::back_inserter(kept),
                        [&](const Entry& entry) { return keep(*entry.kernel); });
@@ -42,17 +45,17 @@ std::vector<Registry::Entry> Registry::filter(const std::function<bool(const Ker
 }
 
 std::vector<Registry::Entry> Registry::entries() const {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(fork_safe_mutex<Registry>());
   return entries_;
 }
 
 size_t Registry::size() const {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(fork_safe_mutex<Registry>());
   return entries_.size();
 }
 
 void Registry::clear() {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(fork_safe_mutex<Registry>());
   entries_.clear();
 }
 

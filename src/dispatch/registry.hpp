@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <string_view>
 #include <vector>
 
@@ -34,7 +33,6 @@ class Registry {
   void clear();
 
  private:
-  mutable std::mutex mutex_;
   std::vector<Entry> entries_;
 };
 

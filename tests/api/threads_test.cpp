@@ -4,7 +4,9 @@
 
 #include <atomic>
 #include <future>
+#include <stop_token>
 #include <thread>
+#include <tuple>
 
 #include "api/fixture.hpp"
 
@@ -19,6 +21,17 @@ bool holds_in_every_thread(Job job) {
   std::vector<std::future<bool>> results(4);
   for (std::future<bool>& result : results) result = std::async(std::launch::async, job);
   return std::ranges::all_of(results, &std::future<bool>::get);
+}
+
+template <class Job>
+bool holds_in_a_forked_child(Job job) {
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);  // a hang ends as a failure
+    _exit(job() ? 0 : 1);
+  }
+  int status = -1;
+  return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 
 TEST_CASE("each thread has its own last error") {
@@ -91,16 +104,23 @@ TEST_CASE("a forked child runs plans after its parent has, and so does the paren
   const Plan plan = make_plan(threaded_problem);
   const Tensors expected(plan);
   plan.execute_with(expected.arguments());
-  const pid_t child = fork();
-  REQUIRE(child >= 0);
-  if (child == 0) {
-    alarm(60);  // a hang ends as a failure
-    _exit(hold_result_of(plan, expected) && hold_result_of(make_plan(threaded_problem), expected) ? 0 : 1);
-  }
-  int status = -1;
-  REQUIRE(waitpid(child, &status, 0) == child);
-  CHECK(status == 0);
+  CHECK(holds_in_a_forked_child([&] {
+    return hold_result_of(plan, expected) && hold_result_of(make_plan(threaded_problem), expected);
+  }));
   CHECK(hold_result_of(plan, expected));
+}
+
+TEST_CASE("a child that is forked while other threads make and ask plans can make its own") {
+  const Plan plan = make_plan();
+  const std::jthread maker([](const std::stop_token& stop) {
+    while (!stop.stop_requested()) make_plan();
+  });
+  const std::jthread asker([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) std::ignore = plan.launch(0);
+  });
+  for (int round = 0; round < 100; ++round) {
+    REQUIRE(holds_in_a_forked_child([] { return make_plan().handle() != 0; }));
+  }
 }
 
 }  // namespace
