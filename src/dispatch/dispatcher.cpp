@@ -15,15 +15,18 @@ std::vector<Dispatcher::Candidate> Dispatcher::rank(const Problem& problem) cons
   const auto is_relevant = [&](const Kernel& kernel) {
     return kernel.backend() == target_.backend && kernel.key().signature.op == problem.op;
   };
+  const auto order = [](const Candidate& candidate) {
+    return std::tuple(candidate.refusal.has_value(), -int64_t{candidate.priority}, candidate.cost);
+  };
   std::vector<Candidate> candidates;
   for (auto& [kernel, priority] : registry_.filter(is_relevant)) {
     Refusal refusal = kernel->refusal(problem, target_);
     const double cost = refusal ? 0 : kernel->cost(problem, target_);
-    candidates.push_back({std::move(kernel), priority, std::move(refusal), cost});
+    Candidate candidate{std::move(kernel), priority, std::move(refusal), cost};
+    // After its equals, so that the older kernel wins a tie.
+    const auto place = std::ranges::upper_bound(candidates, order(candidate), {}, order);
+    candidates.insert(place, std::move(candidate));
   }
-  std::ranges::stable_sort(candidates, {}, [](const Candidate& candidate) {
-    return std::tuple(candidate.refusal.has_value(), -int64_t{candidate.priority}, candidate.cost);
-  });
   return candidates;
 }
 
@@ -43,11 +46,11 @@ std::shared_ptr<const Kernel> Dispatcher::require_kernel(const Problem& problem,
 std::shared_ptr<const Kernel> Dispatcher::forced_kernel(const Problem& problem, std::string_view name) const {
   std::shared_ptr<const Kernel> kernel = registry_.lookup(name);
   if (!kernel) {
-    const auto name_of_entry = [](const Registry::Entry& entry) {
-      return std::string_view(entry.kernel->name());
-    };
+    const std::vector<Candidate> candidates = rank(problem);
+    if (candidates.empty()) report_no_kernel(problem);
+    const auto kernel_name = [](const Candidate& each) { return std::string_view(each.kernel->name()); };
     reject("attribute 'kernel' names {}, which is not registered; {}", quote(name),
-           suggest_among(name, registry_.entries(), name_of_entry));
+           suggest_among(name, candidates, kernel_name));
   }
   if (kernel->key().signature.op != problem.op || kernel->backend() != target_.backend) {
     reject("kernel {} runs {} on {}, but the plan is for {} on {}", kernel->name(),

@@ -136,10 +136,12 @@ TEST_CASE_METHOD(Toys, "the dispatcher ranks by priority, then cost, then age, a
   CHECK_THAT(require("other_op"), is_invalid({"gemm", "toy"}));
   CHECK_THAT(require("other_backend"), is_invalid({"cuda", "cpu"}));
   CHECK_THAT(require("fats"), is_invalid({"'fats'", "did you mean 'fast'"}));
+  CHECK(require("other").message.ends_with("choose from preferred, fast, as_fast, slow, lowly, refuses"));
 }
 
 TEST_CASE_METHOD(Toys, "with no kernel, the dispatcher gives each reason once") {
   CHECK_THAT(require(), is_refusal(CK_ERROR_UNSUPPORTED, {"toy", "no kernel for this back end"}));
+  CHECK_THAT(require("a"), is_refusal(CK_ERROR_UNSUPPORTED, {"no kernel for this back end"}));
   add({.name = "a", .refusal = "too wide"});
   add({.name = "b", .refusal = "too wide"});
   add({.name = "c", .refusal = "too long"});
