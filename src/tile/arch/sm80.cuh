@@ -17,7 +17,7 @@ const void* kernel_handle() {
 CK_DEVICE int thread_index() { return static_cast<int>(threadIdx.x); }
 CK_DEVICE std::array<uint32_t, 3> block_index() { return {blockIdx.x, blockIdx.y, blockIdx.z}; }
 CK_DEVICE void sync_block() { __syncthreads(); }
-CK_DEVICE float shuffle_xor(float value, int mask) { return __shfl_xor_sync(all_lanes, value, mask); }
+CK_DEVICE float shuffle_xor(float value, int offset) { return __shfl_xor_sync(all_lanes, value, offset); }
 
 template <class Value>
 CK_DEVICE Value load_global(const void* from) {
