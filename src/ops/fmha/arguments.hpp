@@ -4,6 +4,9 @@
 #include <cstdint>
 
 #include "base/host_device.hpp"
+#include "ops/fmha/dropout.hpp"
+#include "ops/fmha/kinds.hpp"
+#include "ops/fmha/scores.hpp"
 #include "ops/fmha/visibility.hpp"
 
 namespace ck::fmha {
@@ -21,7 +24,8 @@ struct Shape {
   [[nodiscard]] CK_HOST_DEVICE constexpr int group_size() const { return heads_q / heads_k; }
 };
 
-// A [batch, position, head, channel] tensor of the problem's type. Strides count elements.
+// A [batch, position, head, channel] tensor of the problem's type. Strides count elements. In group mode this
+// and RowStatistic have a batch stride of 0, and positions count through all sequences.
 struct HeadTensor {
   void* data = nullptr;
   int64_t batch_stride = 0;
@@ -46,6 +50,52 @@ struct RowStatistic {
   [[nodiscard]] CK_HOST_DEVICE float& at(int batch, int head, int position) const {
     return data[(batch * batch_stride) + (head * head_stride) + (position * position_stride)];
   }
+};
+
+// A [batch, head, query, key] tensor. An axis that is broadcast, or summed over, has stride 0.
+struct ScoreTensor {
+  void* data = nullptr;
+  int64_t batch_stride = 0;
+  int64_t head_stride = 0;
+  int64_t query_stride = 0;
+  int64_t key_stride = 0;
+
+  [[nodiscard]] CK_HOST_DEVICE int64_t index(int batch, int head, int query, int key) const {
+    return (batch * batch_stride) + (head * head_stride) + (query * query_stride) + (key * key_stride);
+  }
+};
+
+template <class Element>
+struct StridedVector {
+  Element* data = nullptr;
+  int64_t stride = 0;
+
+  CK_HOST_DEVICE Element& operator[](int index) const { return data[index * stride]; }
+};
+
+// Group mode: where the queries or the keys of each sequence lie.
+struct Sequences {
+  StridedVector<const int32_t> starts;
+  StridedVector<const int32_t> lengths;  // optional
+  int total = 0;
+};
+
+// What a problem doesn't ask for is null or off.
+struct Features {
+  SoftCap cap;
+  ScoreTensor bias, dbias;
+  bool bias_is_fp32 = false;  // else it has the problem's type
+  StridedVector<const float> slopes;
+  ScoreTensor mask;
+  Dropout dropout;
+  ScoreTensor randval;
+  StridedVector<const float> sinks;
+  StridedVector<float> dsinks;
+  RowStatistic dlse;
+  Sequences packed_q, packed_k;
+  // What each packed sequence's Visibility is made from.
+  MaskKind mask_kind = MaskKind::none;
+  Window window;
 };
 
 // What an op doesn't use is null.

@@ -1,40 +1,120 @@
 #include "ops/fmha/problem.hpp"
 
+#include <algorithm>
+#include <cmath>
+
 namespace ck::fmha {
+namespace {
+
+// The bound slots, each as the kind of tensor that it is.
+class Views {
+ public:
+  Views(const Problem& problem, const Bindings& bindings) : problem_(problem), bindings_(bindings) {}
+
+  [[nodiscard]] HeadTensor heads(ck_fmha_tensor slot) const {
+    const auto& strides = desc(slot).strides;
+    if (is_packed()) return {bindings_.tensor(slot), 0, strides[0], strides[1], strides[2]};
+    return {bindings_.tensor(slot), strides[0], strides[1], strides[2], strides[3]};
+  }
+
+  [[nodiscard]] RowStatistic statistic(ck_fmha_tensor slot) const {
+    const auto& strides = desc(slot).strides;
+    if (is_packed()) return {bindings_.tensor<float>(slot), 0, strides[0], strides[1]};
+    return {bindings_.tensor<float>(slot), strides[0], strides[1], strides[2]};
+  }
+
+  [[nodiscard]] ScoreTensor scores(ck_fmha_tensor slot) const {
+    const auto stride = [&](int axis) { return desc(slot).shape[axis] == 1 ? 0 : desc(slot).strides[axis]; };
+    return {bindings_.tensor(slot), stride(0), stride(1), stride(2), stride(3)};
+  }
+
+  template <class Element>
+  [[nodiscard]] StridedVector<Element> vector(ck_fmha_tensor slot) const {
+    return {bindings_.tensor<Element>(slot), desc(slot).strides[0]};
+  }
+
+  [[nodiscard]] Window window() const {
+    return {bindings_.scalars[CK_FMHA_WINDOW_SIZE_LEFT].integer,
+            bindings_.scalars[CK_FMHA_WINDOW_SIZE_RIGHT].integer};
+  }
+
+ private:
+  [[nodiscard]] const TensorDesc& desc(ck_fmha_tensor slot) const { return problem_.tensors[slot].desc; }
+  [[nodiscard]] bool is_packed() const { return problem_.spec.signature.mode == Mode::group; }
+
+  const Problem& problem_;
+  const Bindings& bindings_;
+};
+
+SoftCap soft_cap(const Scalars& values) {
+  const double cap = values[CK_FMHA_SOFTCAP].real;
+  if (cap == 0) return {};
+  return {static_cast<float>(values[CK_FMHA_RAW_SCALE].real / cap),
+          static_cast<float>(cap * std::numbers::log2e)};
+}
+
+Dropout dropout(const Scalars& values, StridedVector<const int64_t> state) {
+  const double threshold = std::round(std::ldexp(1 - values[CK_FMHA_P_UNDROP].real, 32));
+  return {
+      .is_on = true,
+      .threshold = static_cast<uint32_t>(std::min<double>(threshold, std::numeric_limits<uint32_t>::max())),
+      .kept_scale = static_cast<float>(values[CK_FMHA_RP_UNDROP].real),
+      .seed = static_cast<uint64_t>(values[CK_FMHA_DROP_SEED].integer),
+      .offset = static_cast<uint64_t>(values[CK_FMHA_DROP_OFFSET].integer),
+      .state = state.data,
+      .state_stride = state.stride};
+}
+
+}  // namespace
 
 Visibility Problem::visibility(Window current_window) const {
-  const MaskKind mask = spec.algorithm.mask;
-  const bool starts_top_left = mask == MaskKind::top_left || mask == MaskKind::generic;
-  const int offset = starts_top_left ? 0 : shape.seqlen_k - shape.seqlen_q;
+  const int offset = diagonal_offset(spec.algorithm.mask, shape.seqlen_q, shape.seqlen_k);
   return Visibility::make(shape.seqlen_q, shape.seqlen_k, offset, current_window);
 }
 
 Arguments Problem::arguments(const Bindings& bindings) const {
-  const auto heads = [&](ck_fmha_tensor slot) {
-    const auto& strides = tensors[slot].desc.strides;
-    return HeadTensor{bindings.tensor(slot), strides[0], strides[1], strides[2], strides[3]};
-  };
-  const auto statistic = [&](ck_fmha_tensor slot) {
-    const auto& strides = tensors[slot].desc.strides;
-    return RowStatistic{bindings.tensor<float>(slot), strides[0], strides[1], strides[2]};
-  };
-  const Scalars& values = bindings.scalars;
+  const Views views(*this, bindings);
   return {.shape = shape,
-          .visibility = visibility(
-              {values[CK_FMHA_WINDOW_SIZE_LEFT].integer, values[CK_FMHA_WINDOW_SIZE_RIGHT].integer}),
-          .scale = static_cast<float>(values[CK_FMHA_RAW_SCALE].real),
-          .scale_log2 = static_cast<float>(values[CK_FMHA_SCALE].real),
-          .q = heads(CK_FMHA_Q),
-          .k = heads(CK_FMHA_K),
-          .v = heads(CK_FMHA_V),
-          .o = heads(CK_FMHA_O),
-          .d_o = heads(CK_FMHA_DO),
-          .dq = heads(CK_FMHA_DQ),
-          .dk = heads(CK_FMHA_DK),
-          .dv = heads(CK_FMHA_DV),
-          .dq_acc = heads(CK_FMHA_DQ_ACC),
-          .lse = statistic(CK_FMHA_LSE),
-          .d = statistic(CK_FMHA_D)};
+          .visibility = visibility(views.window()),
+          .scale = static_cast<float>(bindings.scalars[CK_FMHA_RAW_SCALE].real),
+          .scale_log2 = static_cast<float>(bindings.scalars[CK_FMHA_SCALE].real),
+          .q = views.heads(CK_FMHA_Q),
+          .k = views.heads(CK_FMHA_K),
+          .v = views.heads(CK_FMHA_V),
+          .o = views.heads(CK_FMHA_O),
+          .d_o = views.heads(CK_FMHA_DO),
+          .dq = views.heads(CK_FMHA_DQ),
+          .dk = views.heads(CK_FMHA_DK),
+          .dv = views.heads(CK_FMHA_DV),
+          .dq_acc = views.heads(CK_FMHA_DQ_ACC),
+          .lse = views.statistic(CK_FMHA_LSE),
+          .d = views.statistic(CK_FMHA_D)};
+}
+
+Features Problem::features(const Bindings& bindings) const {
+  const Views views(*this, bindings);
+  const auto sequences = [&](ck_fmha_tensor starts, ck_fmha_tensor lengths, int64_t total) {
+    return Sequences{views.vector<const int32_t>(starts), views.vector<const int32_t>(lengths),
+                     static_cast<int>(total)};
+  };
+  const bool has_alibi = spec.algorithm.bias == BiasKind::alibi;
+  return {.cap = soft_cap(bindings.scalars),
+          .bias = has_alibi ? ScoreTensor{} : views.scores(CK_FMHA_BIAS),
+          .dbias = views.scores(CK_FMHA_DBIAS),
+          .bias_is_fp32 = bias_dtype == DataType::fp32,
+          .slopes = has_alibi ? views.vector<const float>(CK_FMHA_BIAS) : StridedVector<const float>{},
+          .mask = views.scores(CK_FMHA_MASK),
+          .dropout = spec.algorithm.has_dropout
+                         ? dropout(bindings.scalars, views.vector<const int64_t>(CK_FMHA_RNG_STATE))
+                         : Dropout{},
+          .randval = views.scores(CK_FMHA_RANDVAL),
+          .sinks = views.vector<const float>(CK_FMHA_SINKS),
+          .dsinks = views.vector<float>(CK_FMHA_DSINKS),
+          .dlse = views.statistic(CK_FMHA_DLSE),
+          .packed_q = sequences(CK_FMHA_SEQSTART_Q, CK_FMHA_SEQLEN_Q, total_q),
+          .packed_k = sequences(CK_FMHA_SEQSTART_K, CK_FMHA_SEQLEN_K, total_k),
+          .mask_kind = spec.algorithm.mask,
+          .window = views.window()};
 }
 
 std::optional<std::string_view> Problem::first_extra_feature() const {

@@ -18,6 +18,7 @@ class Problem final : public ck::Problem {
 
   [[nodiscard]] Visibility visibility(Window current_window) const;
   [[nodiscard]] Arguments arguments(const Bindings& bindings) const;
+  [[nodiscard]] Features features(const Bindings& bindings) const;
 
   // The first thing asked for beyond batch mode, masks and grouped heads, as the caller spelled it.
   [[nodiscard]] std::optional<std::string_view> first_extra_feature() const;

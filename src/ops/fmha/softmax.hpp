@@ -8,6 +8,7 @@
 #include <numbers>
 
 #include "base/host_device.hpp"
+#include "ops/fmha/scores.hpp"
 
 namespace ck::fmha {
 
@@ -29,6 +30,15 @@ struct OnlineSoftmax {
     return correction;
   }
 
+  // A sink weighs like a key without a value. What was summed before must be multiplied by the result.
+  template <class Exp2>
+  CK_HOST_DEVICE float add_sink(float sink, Exp2 exp2) {
+    const float score = bias_score(sink);
+    const float correction = raise_to(score, exp2);
+    total_weight += exp2(score - reference);
+    return correction;
+  }
+
   // Turns the weighted sum of values into O. A query that saw no key gets 0.
   [[nodiscard]] CK_HOST_DEVICE float normalizer() const { return total_weight == 0 ? 0 : 1 / total_weight; }
 
@@ -39,9 +49,7 @@ struct OnlineSoftmax {
 };
 
 // The reference that makes exp2(score - reference) a probability. Finite for a query that saw no key.
-CK_HOST_DEVICE float reference_from_lse(float lse) {
-  return lse == hidden_score ? 0 : lse * std::numbers::log2e_v<float>;
-}
+CK_HOST_DEVICE float reference_from_lse(float lse) { return lse == hidden_score ? 0 : lse * log2_e; }
 
 // The gradient of a scaled score, where `row_dot` is the query's rowsum(dO * O).
 template <class Real>

@@ -8,16 +8,9 @@
 
 #include "base/data_type.hpp"
 #include "base/message.hpp"
+#include "ops/fmha/kinds.hpp"
 
 namespace ck::fmha {
-
-enum class Mode : uint8_t { batch, group };
-enum class BiasKind : uint8_t { none, elementwise, alibi };
-enum class MaskKind : uint8_t { none, top_left, bottom_right, generic };  // the values of MASK_TYPE
-
-inline constexpr std::array<std::string_view, 2> mode_names{"batch", "group"};
-inline constexpr std::array<std::string_view, 3> bias_names{"none", "elementwise", "alibi"};
-inline constexpr std::array<std::string_view, 4> mask_names{"none", "top_left", "bottom_right", "generic"};
 
 struct HeadDims {
   int q;

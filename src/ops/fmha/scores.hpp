@@ -1,0 +1,49 @@
+// What the features do to a score, as every back end computes it. Scores are in units of log2. `Real` is a
+// float or a vector of floats, and the functions passed in are the back end's own.
+#pragma once
+
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include "base/host_device.hpp"
+
+namespace ck::fmha {
+
+inline constexpr float log2_e = std::numbers::log2e_v<float>;
+
+// softcap * tanh(scale * q.k / softcap)
+struct SoftCap {
+  float inner = 0;  // scale / softcap
+  float outer = 0;  // softcap * log2(e); 0 where there is no cap
+
+  [[nodiscard]] CK_HOST_DEVICE constexpr bool is_on() const { return outer > 0; }
+};
+
+// What the cap multiplies a score's gradient by, from tanh(inner * q.k).
+template <class Real>
+CK_HOST_DEVICE Real cap_slope(Real one, Real tanh) {
+  return one - (tanh * tanh);
+}
+
+// Callers hide keys with the lowest finite bias, and expect a row of those to stay finite. Times log2(e) it
+// would be minus infinity, so finite biases stop here.
+inline constexpr float lowest_finite_bias = std::numeric_limits<float>::lowest() / 2;
+
+CK_HOST_DEVICE float bias_score(float bias) {
+  const bool is_too_low = bias < lowest_finite_bias && bias >= std::numeric_limits<float>::lowest();
+  return (is_too_low ? lowest_finite_bias : bias) * log2_e;
+}
+
+// `distance` is |query + diagonal_offset - key|.
+template <class Real>
+CK_HOST_DEVICE Real alibi_score(Real score, Real slope_log2, Real distance) {
+  return score - (slope_log2 * distance);
+}
+
+// One query's share of its head's DSINKS, where `row_dot` is D.
+CK_HOST_DEVICE float sink_gradient(float sink, float lse, float row_dot) {
+  return sink == -std::numeric_limits<float>::infinity() ? 0 : -expf(sink - lse) * row_dot;
+}
+
+}  // namespace ck::fmha
