@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <vector>
 
 #include "base/message.hpp"
 #include "base/workspace.hpp"
@@ -13,9 +14,6 @@ namespace ck::cpu {
 namespace {
 
 using fmha::Pass;
-
-// Keeps the numbers of the rows that share a head of keys inside an int.
-constexpr int64_t max_query_rows = int64_t{1} << 30;
 
 constexpr std::array<std::string_view, 5> kernel_names{"cpu_fmha_fwd", "cpu_fmha_bwd",
                                                        "cpu_fmha_bwd_ograd_dot_o", "cpu_fmha_bwd_dqdkdv",
@@ -34,44 +32,57 @@ Stage main_stage(const fmha::Problem& problem, int threads) {
   return gradient_stage(problem, threads);
 }
 
-// Each op is one stage. Only fmha_bwd has another before it, and keeps D and DQ_ACC in the workspace.
+// Each op has one main stage, and one more for each output that a feature adds. Only fmha_bwd has a stage
+// before the main one, and keeps D and DQ_ACC in the workspace.
 class FmhaSchedule final : public Schedule {
  public:
-  FmhaSchedule(const fmha::Problem& problem, int threads)
-      : problem_(problem), main_(main_stage(problem, threads)) {
+  FmhaSchedule(const fmha::Problem& problem, int threads) : problem_(problem) {
+    const auto uses = [&](ck_fmha_tensor slot) { return problem.tensors[slot].use != CK_USE_UNUSED; };
+    const Stage main = main_stage(problem, threads);
+    if (problem.pass == Pass::backward) add(row_dot_stage(problem, threads), kernel_name(Pass::ograd_dot_o));
+    add(main, kernel_name(problem.pass));
+    std::swap(launches.front(), launches.back());
+    if (uses(CK_FMHA_DSINKS)) add(sink_gradient_stage(problem, threads), "cpu_fmha_bwd_dsinks");
+    if (uses(CK_FMHA_DBIAS)) add(bias_gradient_stage(problem, threads), "cpu_fmha_bwd_dbias");
+    if (uses(CK_FMHA_RANDVAL)) add(randval_stage(problem, threads), "cpu_fmha_randval");
+
     WorkspaceLayout layout;
-    size_t scratch_bytes = main_.scratch_bytes();
-    launches.push_back(main_.grid().launch(kernel_name(problem.pass)));
     if (problem.pass == Pass::backward) {
-      row_dots_ = row_dot_stage(problem, threads);
-      launches.push_back(row_dots_->grid().launch(kernel_name(Pass::ograd_dot_o)));
-      scratch_bytes = std::max(scratch_bytes, row_dots_->scratch_bytes());
       const int64_t queries = problem.tensors[CK_FMHA_LSE].desc.element_count();
-      dq_acc_ = layout.reserve<float>(main_.grid().blocks() > 1 ? queries * problem.shape.hdim_q : 0);
+      const bool has_one_block =
+          main.grid().blocks() <= 1 && problem.spec.signature.mode == fmha::Mode::batch;
+      dq_acc_ = layout.reserve<float>(has_one_block ? 0 : queries * problem.shape.hdim_q);
       d_ = layout.reserve<float>(queries);
     }
-    if (problem.pass == Pass::backward || problem.pass == Pass::dqdkdv) counters_ = main_.grid().tasks();
+    if (uses(CK_FMHA_DK)) counters_ = main.grid().tasks();
     progress_ = layout.reserve<int64_t>(counters_);
+    const size_t scratch_bytes = std::ranges::max(stages_, {}, &Stage::scratch_bytes).scratch_bytes();
     scratch_ = layout.reserve<std::byte>(static_cast<int64_t>(scratch_bytes));
     workspace_bytes = layout.bytes();
   }
 
   void run(const Bindings& bindings, Device& /*device*/, void* /*stream*/) const override {
-    Job job{problem_.arguments(bindings), problem_.dtype(), progress_.in(bindings.workspace)};
-    std::fill_n(job.progress, counters_, 0);
-    std::byte* scratch = scratch_.in(bindings.workspace);
-    if (row_dots_) {
-      place_intermediates(job, bindings.workspace);
-      row_dots_->run(job, scratch);
+    Job job{problem_.arguments(bindings), problem_.features(bindings), problem_.dtype(),
+            progress_.in(bindings.workspace)};
+    if (job.is_packed()) {
+      check_sequences(problem_, job);
+      clear_gaps(problem_.pass, job);
     }
-    main_.run(job, scratch);
+    std::fill_n(job.progress, counters_, 0);
+    if (problem_.pass == Pass::backward) place_intermediates(job, bindings.workspace);
+    for (const Stage& stage : stages_) stage.run(job, scratch_.in(bindings.workspace));
   }
 
  private:
+  void add(const Stage& stage, std::string_view name) {
+    stages_.push_back(stage);
+    launches.push_back(stage.grid().launch(name));
+  }
+
   // Head by head, so that the rows of a task lie together.
   void place_intermediates(Job& job, void* workspace) const {
-    const int64_t length = job.shape.seqlen_q;
-    const int64_t per_batch = length * job.shape.heads_q;
+    const int64_t length = job.is_packed() ? problem_.total_q : job.shape.seqlen_q;
+    const int64_t per_batch = job.is_packed() ? 0 : length * job.shape.heads_q;
     const int64_t channels = job.shape.hdim_q;
     job.d = {
         .data = d_.in(workspace), .batch_stride = per_batch, .head_stride = length, .position_stride = 1};
@@ -83,8 +94,7 @@ class FmhaSchedule final : public Schedule {
   }
 
   const fmha::Problem& problem_;
-  Stage main_;
-  std::optional<Stage> row_dots_;
+  std::vector<Stage> stages_;  // in the order in which they run
   int64_t counters_ = 0;
   WorkspaceLayout::Part<float> dq_acc_;
   WorkspaceLayout::Part<float> d_;
@@ -104,9 +114,6 @@ class FmhaKernel final : public Kernel {
 
   [[nodiscard]] Refusal refusal(const Problem& any, const Target& /*target*/) const override {
     const fmha::Problem& problem = fmha::problem_of(any);
-    if (const auto feature = problem.first_extra_feature()) {
-      return fmt::format("CPU attention doesn't support {}", *feature);
-    }
     const int64_t rows = int64_t{problem.shape.seqlen_q} * problem.shape.group_size();
     if (rows > max_query_rows) {
       return fmt::format("seqlen_q * nhead_q / nhead_k is {}, but CPU attention takes at most {}", rows,

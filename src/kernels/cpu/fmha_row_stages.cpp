@@ -2,6 +2,7 @@
 #include "kernels/cpu/fmha_stage.hpp"
 #include "kernels/cpu/matmul.hpp"
 #include "kernels/cpu/row_io.hpp"
+#include "ops/fmha/scores.hpp"
 
 namespace ck::cpu {
 namespace {
@@ -15,6 +16,8 @@ Workload row_workload(const fmha::Shape& shape, int channels) {
 
 class RowDotWorker {
  public:
+  static int length(const fmha::Shape& shape) { return query_rows(shape); }
+
   static Workload workload(const fmha::Problem& problem) {
     return row_workload(problem.shape, problem.shape.hdim_v);
   }
@@ -22,38 +25,34 @@ class RowDotWorker {
   RowDotWorker(const Job& job, const TaskGrid& grid, Scratch& scratch)
       : job_(job),
         o_(scratch.take_matrix(grid.block_length(), job.shape.hdim_v)),
-        d_o_(scratch.take_matrix(grid.block_length(), job.shape.hdim_v)),
-        zeros_(scratch.take_matrix(1, job.shape.hdim_q)) {}
+        d_o_(scratch.take_matrix(grid.block_length(), job.shape.hdim_v)) {}
 
   void operator()(const Task& task) const {
     const TokenRows block = TokenRows::queries(job_.shape, task.batch, task.head).block(task.block, o_.rows);
     load_rows(job_.o, job_.dtype, block, o_);
     load_rows(job_.d_o, job_.dtype, block, d_o_);
+    const fmha::RowStatistic& dlse = job_.features.dlse;
     for (const auto [index, position, head] : block) {
-      const Matrix dot{&job_.d.at(block.batch, head, position), 1, 1};
-      multiply_rows(d_o_.row_slice(index, 1), o_.row_slice(index, 1), 1, dot);
+      const float dot = dot_of(d_o_.row_slice(index, 1), o_.row_slice(index, 1));
+      job_.d.at(block.batch, head, position) =
+          dlse.data == nullptr ? dot : dot - dlse.at(block.batch, head, position);
     }
     if (job_.dq.data == nullptr) return;
     const TokenRows seeing = block.at_positions(job_.visibility.queries_seeing({0, job_.shape.seqlen_k}));
-    clear_dq(block.before(seeing));
-    clear_dq(block.after(seeing));
+    clear_rows(block.before(seeing), job_.shape.hdim_q, job_.dtype, job_.dq);
+    clear_rows(block.after(seeing), job_.shape.hdim_q, job_.dtype, job_.dq);
   }
 
  private:
-  void clear_dq(const TokenRows& rows) const {
-    if (rows.size() == 0) return;
-    zeros_.clear();
-    store_rows({zeros_.data, rows.size(), zeros_.columns, 0}, rows, job_.dtype, job_.dq);
-  }
-
   const Job& job_;
   Matrix o_;
   Matrix d_o_;
-  Matrix zeros_;
 };
 
 class ConvertWorker {
  public:
+  static int length(const fmha::Shape& shape) { return query_rows(shape); }
+
   static Workload workload(const fmha::Problem& problem) {
     return row_workload(problem.shape, problem.shape.hdim_q);
   }
@@ -72,14 +71,46 @@ class ConvertWorker {
   Matrix dq_;
 };
 
+// A task sums over all the queries of one head.
+class SinkGradientWorker {
+ public:
+  static Workload workload(const fmha::Problem& problem) {
+    constexpr double flops_per_query = 400;  // a scalar exponential
+    const auto queries = static_cast<double>(problem.tensors[CK_FMHA_LSE].desc.element_count());
+    return {.batch = 1, .heads = problem.shape.heads_q, .length = 1, .flops = flops_per_query * queries};
+  }
+
+  SinkGradientWorker(const Job& job, const TaskGrid& /*grid*/, Scratch& /*scratch*/) : job_(job) {}
+
+  void operator()(const Task& task) const {
+    const float sink = job_.features.sinks[task.head];
+    double sum = 0;
+    for (int batch = 0; batch < job_.shape.batch; ++batch) {
+      const Job sequence = sequence_of(job_, batch);
+      for (int query = 0; query < sequence.shape.seqlen_q; ++query) {
+        sum += fmha::sink_gradient(sink, sequence.lse.at(batch, task.head, query),
+                                   sequence.d.at(batch, task.head, query));
+      }
+    }
+    job_.features.dsinks[task.head] = static_cast<float>(sum);
+  }
+
+ private:
+  const Job& job_;
+};
+
 }  // namespace
 
+Stage sink_gradient_stage(const fmha::Problem& problem, int threads) {
+  return Stage::of<SinkGradientWorker>(problem, threads);
+}
+
 Stage row_dot_stage(const fmha::Problem& problem, int threads) {
-  return Stage::of<RowDotWorker>(problem, threads);
+  return Stage::of<BySequence<RowDotWorker>>(problem, threads);
 }
 
 Stage convert_stage(const fmha::Problem& problem, int threads) {
-  return Stage::of<ConvertWorker>(problem, threads);
+  return Stage::of<BySequence<ConvertWorker>>(problem, threads);
 }
 
 }  // namespace ck::cpu

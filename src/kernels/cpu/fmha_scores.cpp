@@ -4,6 +4,7 @@
 
 #include "kernels/cpu/matmul.hpp"
 #include "kernels/cpu/row_io.hpp"
+#include "kernels/cpu/score_features.hpp"
 #include "kernels/cpu/transpose.hpp"
 #include "ops/fmha/softmax.hpp"
 
@@ -56,10 +57,44 @@ void KeyBlock::dot(const Matrix& left, const TokenRows& some_keys, float scale, 
   multiply(as_is(left), right.row_slice(0, left.columns), scale, Update::assign, dots);
 }
 
-void compute_scores(const Job& job, const Tile& tile, const Matrix& queries, const KeyBlock& keys,
-                    const Matrix& scores) {
-  keys.dot(queries, tile.keys, job.scale_log2, scores);
-  hide_unseen(job.visibility, tile, scores);
+Scorer::Scorer(const Job& job, int most_queries, int most_keys, Scratch& scratch)
+    : job_(job),
+      scores_(scratch.take_matrix(most_queries, most_keys)),
+      tanhs_(scratch.take_matrix(most_queries, most_keys)),
+      operands_(scratch.take_matrix(most_queries, most_keys)) {}
+
+Matrix Scorer::scores(const Tile& tile, const Matrix& queries, const KeyBlock& keys) const {
+  const fmha::Features& features = job_.features;
+  const Matrix scores = scores_.corner(tile.queries.size(), tile.keys.size());
+  if (features.cap.is_on()) {
+    keys.dot(queries, tile.keys, features.cap.inner, tanhs_.corner(scores.rows, scores.columns));
+    cap_scores(features.cap, tanhs_, scores);
+  } else {
+    keys.dot(queries, tile.keys, job_.scale_log2, scores);
+  }
+  if (features.bias.data != nullptr) {
+    const Matrix bias = operands_.corner(scores.rows, scores.columns);
+    const DataType dtype = job_.bias_dtype();
+    load_rows(from_key(features.bias, dtype, tile.keys.range.begin), dtype, tile.queries, bias);
+    add_bias(bias, scores);
+  }
+  if (features.slopes.data != nullptr) {
+    const int offset = fmha::diagonal_offset(features.mask_kind, job_.shape.seqlen_q, job_.shape.seqlen_k);
+    add_alibi(features.slopes, offset, tile, scores);
+  }
+  if (features.mask.data != nullptr) hide_masked(features.mask, tile, scores);
+  hide_unseen(job_.visibility, tile, scores);
+  return scores;
+}
+
+Matrix Scorer::dropout_factors(const Tile& tile) const {
+  const Matrix factors = operands_.corner(tile.queries.size(), tile.keys.size());
+  draw_dropout(job_.features.dropout, tile, factors);
+  return factors;
+}
+
+void Scorer::differentiate(const Matrix& gradients) const {
+  if (job_.features.cap.is_on()) differentiate_cap(tanhs_, gradients);
 }
 
 }  // namespace ck::cpu

@@ -1,7 +1,7 @@
 // How both passes form the scores of a strip of queries against a block of keys.
 #pragma once
 
-#include "kernels/cpu/fmha_stage.hpp"
+#include "kernels/cpu/fmha_job.hpp"
 #include "kernels/cpu/matrix.hpp"
 #include "kernels/cpu/scratch.hpp"
 #include "kernels/cpu/token_rows.hpp"
@@ -33,15 +33,25 @@ class KeyBlock {
   Matrix columns_;  // the transpose, where there is one
 };
 
-// Some queries against some keys.
-struct Tile {
-  TokenRows queries;
-  TokenRows keys;
-};
+// All that changes a score belongs here, where both passes get it. Each result lasts until the next tile.
+class Scorer {
+ public:
+  Scorer(const Job& job, int most_queries, int most_keys, Scratch& scratch);
 
-// The scores as the softmax takes them: in units of log2, and hidden_score where a key is not visible.
-// All that changes a score belongs here, where both passes get it.
-void compute_scores(const Job& job, const Tile& tile, const Matrix& queries, const KeyBlock& keys,
-                    const Matrix& scores);
+  // The scores as the softmax takes them: in units of log2, and hidden_score where a key is not visible.
+  [[nodiscard]] Matrix scores(const Tile& tile, const Matrix& queries, const KeyBlock& keys) const;
+
+  // What dropout multiplies the probabilities by. The scores come first.
+  [[nodiscard]] Matrix dropout_factors(const Tile& tile) const;
+
+  // Turns the gradients of those scores into the gradients of scale * q.k.
+  void differentiate(const Matrix& gradients) const;
+
+ private:
+  const Job& job_;
+  Matrix scores_;
+  Matrix tanhs_;
+  Matrix operands_;  // the bias, then dropout's factors
+};
 
 }  // namespace ck::cpu

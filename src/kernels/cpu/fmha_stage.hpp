@@ -1,19 +1,15 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
-#include <cstdint>
 
+#include "kernels/cpu/fmha_job.hpp"
+#include "kernels/cpu/fmha_sequences.hpp"
 #include "kernels/cpu/scratch.hpp"
 #include "kernels/cpu/task_grid.hpp"
 #include "ops/fmha/problem.hpp"
 
 namespace ck::cpu {
-
-// What the tasks of one execution share.
-struct Job : fmha::Arguments {
-  DataType dtype = DataType::fp32;
-  int64_t* progress = nullptr;  // one counter per task of the gradient stage, zero at its start
-};
 
 // One launch: a grid of tasks, and the kind of worker that does them. A worker has
 //   static Workload workload(const fmha::Problem&),
@@ -54,6 +50,35 @@ class Stage {
   Runner runner_;
 };
 
+// Shows a worker one sequence at a time, so that it needs to know nothing of group mode. The worker also has
+//   static int length(const fmha::Shape&), the rows that its blocks divide.
+template <class Worker>
+class BySequence {
+ public:
+  static Workload workload(const fmha::Problem& problem) {
+    Workload workload = Worker::workload(problem);
+    if (problem.spec.signature.mode == fmha::Mode::group) workload.length = std::max(workload.length, 1);
+    return workload;
+  }
+
+  BySequence(const Job& job, const TaskGrid& grid, Scratch& scratch)
+      : job_(job), grid_(grid), sequence_(job), worker_(sequence_, grid, scratch) {}
+
+  // The last task of a head also does the blocks that lie beyond the declared length.
+  void operator()(Task task) {
+    if (job_.is_packed()) sequence_ = sequence_of(job_, task.batch);
+    int end = ceil_div(Worker::length(sequence_.shape), grid_.block_length());
+    if (task.block + 1 < grid_.blocks()) end = std::min(end, task.block + 1);
+    for (; task.block < end; ++task.block) worker_(task);
+  }
+
+ private:
+  const Job& job_;
+  const TaskGrid& grid_;
+  Job sequence_;
+  Worker worker_;
+};
+
 Stage forward_stage(const fmha::Problem& problem, int threads);
 
 // D. Where the job has a DQ, it also clears the rows of queries that see no key.
@@ -65,8 +90,10 @@ Stage gradient_stage(const fmha::Problem& problem, int threads);
 
 Stage convert_stage(const fmha::Problem& problem, int threads);
 
-// The queries that share a head of keys.
-constexpr int query_rows(const fmha::Shape& shape) { return shape.seqlen_q * shape.group_size(); }
+// These three each have the output that they are named for. DSINKS needs D.
+Stage bias_gradient_stage(const fmha::Problem& problem, int threads);
+Stage sink_gradient_stage(const fmha::Problem& problem, int threads);
+Stage randval_stage(const fmha::Problem& problem, int threads);
 
 // Moving an element takes about as long as this much arithmetic.
 inline constexpr double flops_per_element = 16;

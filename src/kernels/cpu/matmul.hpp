@@ -29,4 +29,11 @@ void multiply(const LeftFactor& a, const Matrix& b, float scale, Update update, 
 // c = scale a b^T, for an `a` of too few rows to pay for transposing b. The padding of both must be zero.
 void multiply_rows(const Matrix& a, const Matrix& b, float scale, const Matrix& c);
 
+// The dot product of two rows whose padding is zero.
+inline float dot_of(const Matrix& a, const Matrix& b) {
+  float dot = 0;
+  multiply_rows(a, b, 1, {&dot, 1, 1});
+  return dot;
+}
+
 }  // namespace ck::cpu

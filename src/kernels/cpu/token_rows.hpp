@@ -20,7 +20,7 @@ struct TokenRows {
   int batch = 0;
   int first_head = 0;
   int heads = 1;
-  Range range;  // row r is position r / heads
+  Range range{};  // row r is position r / heads
 
   struct Token {
     int index;  // counted from range.begin
@@ -73,6 +73,12 @@ struct TokenRows {
     return {{0, range.begin / heads, first_head + (range.begin % heads)}, {first_head, first_head + heads}};
   }
   [[nodiscard]] int end() const { return size(); }
+};
+
+// Some queries against some keys.
+struct Tile {
+  TokenRows queries;
+  TokenRows keys;
 };
 
 }  // namespace ck::cpu
