@@ -6,14 +6,17 @@ same tensors, each call on a flushed cache, and the medians are printed as a Mar
 
 import argparse
 import sys
+from functools import partial
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from bench import report
 from bench.attention import PEERS, measure
 from bench.family import forced_family
+from bench.features import FEATURES, measure_feature
 from bench.shapes import SUITES, Shape
 from bench.timing import Clocks
 
@@ -29,6 +32,7 @@ def parse_arguments(argv: list[str] | None) -> argparse.Namespace:
     add("--suite", choices=SUITES, nargs="+", default=[], help="default: main on a GPU, cpu on the CPU")
     add("--shape", type=Shape.parse, nargs="+", action="extend", default=[], metavar="B,H[/Hk],S[/Sk],D")
     add("--mask", choices=MASKS, nargs="+", default=MASKS)
+    add("--features", choices=FEATURES, nargs="*", help="time these, or all, beside our own plain kernel")
     add("--peer", help="on a GPU cuDNN (the default) or FA2, PyTorch's FlashAttention-2")
     add("--family", default="", help="use only kernels whose names start with this, such as portable")
     add("--seconds", type=float, default=0.15, help="least time for each comparison (default: %(default)s)")
@@ -46,7 +50,7 @@ def parse_arguments(argv: list[str] | None) -> argparse.Namespace:
         parser.error(f"--peer: on {arguments.device} it is {' or '.join(peers)}, not {arguments.peer}")
     arguments.dtype = arguments.dtype or ("bf16" if is_gpu else "fp32")
     if not arguments.suite and not arguments.shape:
-        arguments.suite = ["main" if is_gpu else "cpu"]
+        arguments.suite = [("main" if arguments.features is None else "features") if is_gpu else "cpu"]
     arguments.shape += [Shape.parse(text) for suite in arguments.suite for text in SUITES[suite]]
     return arguments
 
@@ -56,16 +60,22 @@ def main(argv: list[str] | None = None) -> None:
     device = torch.device(arguments.device)
     clocks, dtype = Clocks(device), DTYPES[arguments.dtype]
     setup = report.describe_setup(device, arguments.dtype, arguments.peer)
-    table = report.Table(setup, clocks.is_gpu)
+    table: report.Table | report.FeatureTable
+    if arguments.features is None:
+        table, variants = report.Table(setup, clocks.is_gpu), arguments.mask
+        measure_variant: Any = partial(measure, peer=arguments.peer)
+    else:
+        table, variants = report.FeatureTable(setup, clocks.is_gpu), arguments.features or list(FEATURES)
+        measure_variant = measure_feature
     print(table.head(), flush=True)
 
     results, failures = [], []
-    for shape, mask in product(arguments.shape, arguments.mask):
+    for shape, variant in product(arguments.shape, variants):
         try:
             with forced_family(arguments.family):
-                measured = measure(shape, mask, dtype, arguments.peer, clocks, arguments.seconds)
+                measured = measure_variant(shape, variant, dtype, clocks=clocks, seconds=arguments.seconds)
         except (AssertionError, RuntimeError) as cause:  # a wrong result, or a refusal by either side
-            failures.append(f"{shape}, {mask}: {cause}")
+            failures.append(f"{shape}, {variant}: {cause}")
             continue
         print(*map(table.row, measured), sep="\n", flush=True)
         results += measured
@@ -73,7 +83,7 @@ def main(argv: list[str] | None = None) -> None:
     if results:
         print(table.foot(results))
         if arguments.json:
-            arguments.json.write_text(report.as_json(setup, results))
+            arguments.json.write_text(table.as_json(results))
     if failures:
         sys.exit("\n".join(["These problems failed, and are in no mean:", *failures]))
 

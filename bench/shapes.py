@@ -15,6 +15,7 @@ SUITES = {
     ],
     "small": ["4,32,4096,32", "4,16,4096,96", "64,12,197,64"],
     "odd": ["3,12,1500,128", "5,14/2,2777,64", "7,10,777,80", "2,24,1000/5000,128", "32,8,384,128"],
+    "features": ["4,16,4096,128"],
     "cpu": ["1,8,2048,64"],
 }
 
@@ -44,8 +45,11 @@ class Shape:
         heads, lengths = pair(self.heads_q, self.heads_k), pair(self.seqlen_q, self.seqlen_k)
         return f"{self.batch}, {heads}, {lengths}, {self.hdim}"
 
-    def forward_flops(self, is_causal: bool) -> int:
-        """Counts only visible scores. The causal mask is top-left, as PyTorch's is."""
-        rows = range(self.seqlen_q)
-        scores = sum(min(row + 1, self.seqlen_k) if is_causal else self.seqlen_k for row in rows)
-        return 4 * self.batch * self.heads_q * scores * self.hdim
+    def forward_flops(self, is_causal: bool, window_left: int = -1) -> int:
+        """Counts only visible scores. The diagonal starts top-left, as PyTorch's does."""
+
+        def visible(row: int) -> int:
+            first = max(row - window_left, 0) if window_left >= 0 else 0
+            return len(range(first, min(row + 1, self.seqlen_k) if is_causal else self.seqlen_k))
+
+        return 4 * self.batch * self.heads_q * sum(map(visible, range(self.seqlen_q))) * self.hdim

@@ -1,9 +1,17 @@
 """Inputs for attention, and its results judged by the plain formula. Tensors are [B, S, H, D]."""
 
+from contextlib import contextmanager
+
+import pytest
 import torch
 
 import ckplan.torch
 from bench.accuracy import check_attention
+from bench.dropout import kept_scores
+
+SEED = 7
+# The arguments that can have a gradient.
+LEARNED = ("bias", "attn_mask", "sinks")
 
 
 def make_inputs(device, dtype=torch.bfloat16, *, batch=2, heads=(4, 2), lengths=(70, 133), hdims=(64, 64)):
@@ -17,25 +25,43 @@ def make_inputs(device, dtype=torch.bfloat16, *, batch=2, heads=(4, 2), lengths=
     return [torch.randn(shape).to(device, dtype) for shape in shapes]
 
 
-def differentiate(function, q, k, v, d_out, **options):
-    leaves = [tensor.detach().requires_grad_() for tensor in (q, k, v)]
-    out = function(*leaves, **options)
+def differentiate(function, q, k, v, d_out, *, d_lse=None, **options):
+    leaves = {
+        name: x.detach().requires_grad_() for name, x in zip(("dq", "dk", "dv"), (q, k, v), strict=True)
+    }
+    out = function(*leaves.values(), **options)
     results = dict(zip(("out", "lse"), out, strict=True)) if isinstance(out, tuple) else {"out": out}
-    gradients = torch.autograd.grad(results["out"], leaves, d_out)
-    return results | dict(zip(("dq", "dk", "dv"), gradients, strict=True))
+    leaves |= {f"d{name}": x for name, x in options.items() if name in LEARNED and x.requires_grad}
+    outputs, seeds = (results["out"], d_out) if d_lse is None else (out, (d_out, d_lse))
+    gradients = torch.autograd.grad(outputs, list(leaves.values()), seeds)
+    return results | dict(zip(leaves, gradients, strict=True))
 
 
-def judge(results, inputs, *, causal=False, window=(-1, -1), align="bottom_right", scale=None):
+def judge(results, inputs, *, causal=False, window=(-1, -1), align="bottom_right", **options):
     check_attention(
-        {name: result if name == "lse" else result.transpose(1, 2) for name, result in results.items()},
+        {name: x.transpose(1, 2) if name in ("out", "dq", "dk", "dv") else x for name, x in results.items()},
         *(tensor.transpose(1, 2) for tensor in inputs),
         window=(window[0], 0) if causal else window,
         align=align,
-        scale=scale,
+        **options,
     )
 
 
 def check(inputs, function=ckplan.torch.attention, **options):
+    torch.manual_seed(SEED)
     results = differentiate(function, *inputs, return_lse=True, **options)
+    if "dropout_p" in options:
+        options["kept"] = kept_scores(*inputs[:2], SEED, dropout_p=options["dropout_p"])
     judge(results, inputs, **options)
     return results
+
+
+@contextmanager
+def skipped_where_refused(device):
+    """The CPU runs every feature, and a GPU says which it lacks."""
+    try:
+        yield
+    except ckplan.Error as refusal:
+        if device == "cpu" or "can't run on cuda" not in str(refusal):
+            raise
+        pytest.skip(str(refusal))

@@ -94,22 +94,6 @@ def test_views_are_not_copied():
 
 
 TENSOR = torch.zeros(1)
-FEATURES = {
-    **dict.fromkeys(
-        ["bias", "alibi_slopes", "sinks", "seqstart_q", "seqstart_k", "seqlen_q", "seqlen_k"], TENSOR
-    ),
-    "softcap": 30.0,
-    "dropout_p": 0.1,
-    "max_seqlen_q": 0,
-    "max_seqlen_k": 8,
-}
-
-
-@pytest.mark.parametrize("name", FEATURES)
-def test_missing_features_are_refused_by_name(name):
-    with pytest.raises(ckplan.Error, match=f"argument {name} is not supported") as refusal:
-        attention(*make_inputs("cpu")[:3], **{name: FEATURES[name]})
-    assert refusal.value.status == "CK_ERROR_UNSUPPORTED"
 
 
 @pytest.mark.parametrize(

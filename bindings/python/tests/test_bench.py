@@ -8,6 +8,7 @@ import pytest
 import ckplan.torch
 from bench import attention, timing
 from bench.__main__ import main
+from bench.features import FEATURES
 from bench.shapes import Shape
 
 QUICK = ["--shape", "2,4/2,128,64", "--mask", "causal", "--seconds", "0"]
@@ -23,6 +24,15 @@ def test_it_writes_a_table_and_json(device, tmp_path, capsys):
     printed = capsys.readouterr().out
     assert report["setup"]["hardware"] in printed
     assert "| 2, 4/2, 128, 64 | causal | backward |" in printed
+
+
+def test_features_are_timed_as_shares(tmp_path, capsys):
+    path = tmp_path / "results.json"
+    main(["--shape", "2,4/2,70,16", "--seconds", "0", "--device", "cpu", "--json", str(path), "--features"])
+    results = json.loads(path.read_text())["results"]
+    assert [each["feature"] for each in results[::2]] == list(FEATURES)
+    assert all(each["share"] == each["rate"] / each["plain_rate"] for each in results)
+    assert "| 2, 4/2, 70, 16 | alibi, causal | backward |" in capsys.readouterr().out
 
 
 def test_a_wrong_result_is_not_timed(monkeypatch, capsys):
@@ -63,3 +73,4 @@ def test_only_visible_scores_count():
     shape = Shape.parse("2,3,4/2,8")
     assert shape.forward_flops(is_causal=False) == 4 * 2 * 3 * 8 * (4 * 2)
     assert shape.forward_flops(is_causal=True) == 4 * 2 * 3 * 8 * (1 + 2 + 2 + 2)
+    assert shape.forward_flops(is_causal=True, window_left=1) == 4 * 2 * 3 * 8 * (1 + 2 + 1 + 0)

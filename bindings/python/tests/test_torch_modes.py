@@ -13,13 +13,6 @@ from attention_cases import check, differentiate, judge, make_inputs
 from ckplan.torch import _fmha, attention, recorded_kernels
 
 
-def test_a_gradient_into_lse_is_refused(device):
-    q, k, v, _ = make_inputs(device)
-    out, lse = attention(q.requires_grad_(), k, v, return_lse=True)
-    with pytest.raises(ckplan.Error, match="LSE from return_lse"):
-        (out.sum() + lse.sum()).backward()
-
-
 def test_a_second_derivative_is_refused(device):
     q, k, v, d_out = inputs = make_inputs(device)
     (dq,) = torch.autograd.grad(attention(q.requires_grad_(), k, v), q, d_out, create_graph=True)

@@ -1,16 +1,29 @@
 """The public attention functions: they check their arguments and bring them into one form."""
 
-from math import lcm, prod
-from numbers import Real
-from operator import index
-from typing import Any, Literal, NoReturn
+from collections.abc import Sequence
+from math import inf, lcm, prod
+from typing import Any, Literal, NoReturn, cast
 
 import torch
 from torch import Tensor
 
 from ckplan._error import UNSUPPORTED, Error
+from ckplan.torch._arguments import (
+    checked_bias,
+    checked_length,
+    checked_number,
+    checked_per_head,
+    checked_scale,
+    checked_tensor,
+    checked_window,
+    operands,
+)
 from ckplan.torch._fmha import Options
 from ckplan.torch._fmha_autograd import differentiable_attention
+from ckplan.torch._fmha_features import check_broadcast
+
+# Of the seed and of the offset.
+RNG_STATE_RANGE = 1 << 30
 
 
 def attention(
@@ -43,26 +56,51 @@ def attention(
     A query sees `window[0]` keys before its diagonal and `window[1]` after it; -1 lifts a bound, and `causal`
     hides all after it. The diagonal starts from the corner `align`. A query that sees no key gets zeros.
     `scale` is 1 / sqrt(D) by default. `deterministic=None` follows `torch.use_deterministic_algorithms`.
-    The other arguments name features that no kernel has yet, and raise `ckplan.Error` when they are set.
+
+    The scaled scores are capped to `softcap * tanh(score / softcap)`. They then gain `bias`, which broadcasts
+    to [B, H, Sq, Sk], or lose `alibi_slopes[h]` for each step from the diagonal. A boolean `bias` is a mask,
+    true where visible. `sinks[h]` is one more logit in each softmax. Dropout follows `torch.manual_seed`.
+
+    With `seqstart_q` and `seqstart_k`, int32 [B + 1], sequences are packed: q is [T, H, D] and LSE is [H, T].
+    `seqlen_q` and `seqlen_k`, int32 [B], give their lengths where there are gaps between them, and
+    `max_seqlen_q` and `max_seqlen_k` the longest, which are taken to be all tokens by default.
     """
-    refuse_given(
-        bias=bias,
-        alibi_slopes=alibi_slopes,
-        softcap=softcap or None,
-        sinks=sinks,
-        dropout_p=dropout_p or None,
-        seqstart_q=seqstart_q,
-        seqstart_k=seqstart_k,
-        seqlen_q=seqlen_q,
-        seqlen_k=seqlen_k,
-        max_seqlen_q=max_seqlen_q,
-        max_seqlen_k=max_seqlen_k,
-    )
     if align not in ("bottom_right", "top_left"):
         raise Error(f"align is {align!r}, but must be 'bottom_right' or 'top_left'")
     left, right = checked_window(window)
-    options = Options(checked_scale(scale), left, 0 if causal else right, align, deterministic, False)
-    out, lse = differentiable_attention(*operands(q, k, v), options)
+    if seqstart_q is None and not (max_seqlen_q is None and max_seqlen_k is None):
+        raise Error("max_seqlen_q and max_seqlen_k belong to packed sequences, but seqstart_q is None")
+    options = Options(
+        checked_scale(scale),
+        left,
+        0 if causal else right,
+        align,
+        deterministic,
+        False,
+        checked_number("softcap", softcap, inf),
+        checked_number("dropout_p", dropout_p, 1),
+        checked_length("max_seqlen_q", max_seqlen_q),
+        checked_length("max_seqlen_k", max_seqlen_k),
+    )
+    q, k, v = operands(q, k, v)
+    features = {}
+    if bias is not None:
+        features["bias"] = checked_bias("bias", bias)
+    if alibi_slopes is not None:
+        features["alibi_slopes"] = checked_per_head("alibi_slopes", alibi_slopes)
+        if alibi_slopes.requires_grad and torch.is_grad_enabled():
+            raise Error("alibi_slopes requires a gradient, but gets none; detach it", UNSUPPORTED)
+    if sinks is not None:
+        features["sinks"] = checked_per_head("sinks", sinks)
+    for name, tensor in (
+        ("seqstart_q", seqstart_q),
+        ("seqstart_k", seqstart_k),
+        ("seqlen_q", seqlen_q),
+        ("seqlen_k", seqlen_k),
+    ):
+        if tensor is not None:
+            features[name] = checked_tensor(name, tensor)
+    out, lse = attend(q, k, v, features, options)
     return (out, lse) if return_lse else out
 
 
@@ -77,12 +115,17 @@ def scaled_dot_product_attention(
     scale: float | None = None,
     enable_gqa: bool = False,
 ) -> Tensor:
-    """PyTorch's function of this name: tensors are [..., H, S, D], and the causal mask is top-left.
-
-    No kernel takes `attn_mask` or `dropout_p` yet, so they raise `ckplan.Error`.
-    """
-    refuse_given(attn_mask=attn_mask, dropout_p=dropout_p or None)
-    options = Options(checked_scale(scale), -1, 0 if is_causal else -1, "top_left", None, True)
+    """PyTorch's function of this name: tensors are [..., H, S, D], and the causal mask is top-left."""
+    align, features = "top_left", {}
+    if attn_mask is not None:
+        # The class of torch.nn.attention.bias, which takes seconds to import. Its elements mean nothing.
+        if type(attn_mask).__name__ == "CausalBias":
+            is_causal = True
+            align = "top_left" if cast(Any, attn_mask).variant.name == "UPPER_LEFT" else "bottom_right"
+        else:
+            features["attn_mask"] = checked_bias("attn_mask", attn_mask)
+    dropout_p = checked_number("dropout_p", dropout_p, 1)
+    options = Options(checked_scale(scale), -1, 0 if is_causal else -1, align, None, True, 0.0, dropout_p)
     q, k, v = operands(query, key, value)
     q_shape, k_shape, v_shape = q.shape, k.shape, v.shape
     if (
@@ -91,56 +134,53 @@ def scaled_dot_product_attention(
         and k_shape[1] == v_shape[1]
         and (enable_gqa or q_shape[1] == k_shape[1])
     ):
-        return differentiable_attention(q, k, v, options)[0]
-    leading, (q, k, v) = with_four_dimensions(q, k, v, enable_gqa)
-    out = differentiable_attention(q, k, v, options)[0]
-    return out.view(*leading, *out.shape[2:])
+        return attend(q, k, v, features, options)[0]
+    leading, (q, k, v) = broadcast_operands(q, k, v, enable_gqa)
+    mask = features.get("attn_mask")
+    if mask is not None:
+        check_broadcast("attn_mask", mask.shape, (*leading, q.shape[-2], k.shape[-2]))
+        mask = mask[(None,) * (q.dim() - mask.dim())]
+        if not mask.requires_grad:  # undoes the caller's expand, which folding the batch axes would copy out
+            mask = mask[tuple(slice(1 if stride == 0 else None) for stride in mask.stride())]
+    out = attend_batches(q, k, v, mask, options)
+    return out.view(*leading, *out.shape[-2:])
 
 
-def refuse_given(**arguments: object) -> None:
-    for name, value in arguments.items():
-        if value is not None:
-            raise Error(f"the argument {name} is not supported yet: no kernel has this feature", UNSUPPORTED)
+def attend(
+    q: Tensor, k: Tensor, v: Tensor, features: dict[str, Tensor], options: Options
+) -> Sequence[Tensor]:
+    if options.dropout_p == 1:  # which PyTorch allows, and no kernel does
+        out, lse = differentiable_attention(q, k, v, features, options._replace(dropout_p=0.0))
+        return out * 0, lse
+    if options.dropout_p:
+        # Seeding, checkpointing, the compiler and graph capture all know what to do with PyTorch's own draw.
+        features["dropout_p"] = torch.randint(RNG_STATE_RANGE, (2,), device=q.device)
+    return differentiable_attention(q, k, v, features, options)
 
 
-def checked_window(window: tuple[int, int]) -> tuple[int, int]:
-    try:
-        left, right = window
-        left, right = index(left), index(right)
-    except (TypeError, ValueError):
-        raise Error(f"window is {window!r}, but must be a pair of integers") from None
-    if left < -1 or right < -1:
-        raise Error(f"window is {window!r}, but each bound must be at least 0, or -1 for none")
-    return left, right
+def attend_batches(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, options: Options) -> Tensor:
+    """Of tensors with any number of batch axes. No one stride serves a mask that only some of them share."""
+    batches = q.shape[:-3]
+    if mask is not None and prod(batches) == 0:
+        mask = mask.expand(*batches, -1, -1, -1)
+    if mask is None or prod(mask.shape[:-3]) in (1, prod(batches)):
+        features = {} if mask is None else {"attn_mask": with_one_batch_axis(mask)}
+        out = attend(
+            with_one_batch_axis(q), with_one_batch_axis(k), with_one_batch_axis(v), features, options
+        )[0]
+        return out.view(*batches, *out.shape[1:])
+    _, axis = min((size, axis) for axis, size in enumerate(batches) if size > 1)
+    masks = mask.unbind(axis) * (batches[axis] // mask.shape[axis])
+    parts = zip(q.unbind(axis), k.unbind(axis), v.unbind(axis), masks, strict=True)
+    return torch.stack([attend_batches(*part, options) for part in parts], axis)
 
 
-def checked_scale(scale: float | None) -> float | None:
-    if scale is None:
-        return None
-    # Not a tensor, whose gradient would be lost.
-    if isinstance(scale, bool) or not isinstance(scale, (float, int, Real)):
-        raise Error(f"scale must be a number, but is a {type(scale).__name__}")
-    return float(scale)
+def with_one_batch_axis(tensor: Tensor) -> Tensor:
+    return tensor.reshape(prod(tensor.shape[:-3]), *tensor.shape[-3:])
 
 
-def operands(q: Tensor, k: Tensor, v: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Checks that they are plain tensors, and casts them as autocast does for PyTorch's attention."""
-    for name, tensor in (("q", q), ("k", k), ("v", v)):
-        if not isinstance(tensor, Tensor):
-            raise Error(f"{name} must be a torch.Tensor, but is a {type(tensor).__name__}")
-        if tensor.is_nested or tensor.layout != torch.strided:
-            raise Error(f"{name} is nested or sparse, but must be a dense tensor", UNSUPPORTED)
-    device_type = "cuda" if q.is_cuda else "cpu"
-    if torch.is_autocast_enabled(device_type):
-        dtype = torch.get_autocast_dtype(device_type)
-        q, k, v = (
-            x.to(dtype) if x.is_floating_point() and x.dtype != torch.float64 else x for x in (q, k, v)
-        )
-    return q, k, v
-
-
-def with_four_dimensions(q: Tensor, k: Tensor, v: Tensor, enable_gqa: bool) -> tuple[list[int], list[Tensor]]:
-    """Broadcasts the leading dimensions and folds them into batch and heads. Also returns the output's."""
+def broadcast_operands(q: Tensor, k: Tensor, v: Tensor, enable_gqa: bool) -> tuple[list[int], list[Tensor]]:
+    """Returns the output's leading dimensions, and the tensors broadcast to batch axes and one of heads."""
 
     def refuse(rule: str) -> NoReturn:
         raise Error(f"{rule}, but query is {list(q.shape)}, key {list(k.shape)} and value {list(v.shape)}")
@@ -160,5 +200,4 @@ def with_four_dimensions(q: Tensor, k: Tensor, v: Tensor, enable_gqa: bool) -> t
             refuse("leading dimensions must broadcast (grouped heads need enable_gqa=True)")
         leading.append(lengths[0])
     tensors = [x.expand(*leading, *x.shape[len(leading) :]) for x in tensors]
-    folded = [x.reshape(prod(x.shape[:-3]), *x.shape[-3:]) for x in tensors]
-    return list(tensors[0].shape[-rank:-2]), folded
+    return list(tensors[0].shape[-rank:-2]), tensors

@@ -10,10 +10,21 @@ from torch import Tensor
 
 from ckplan._error import UNSUPPORTED, Error
 from ckplan._plan import Plan
+from ckplan.torch._fmha_features import (
+    BIASES,
+    SEQUENCES,
+    Features,
+    broadcast_strides,
+    check_features,
+    check_sequences,
+    feature_attributes,
+    slot_of,
+)
 from ckplan.torch._launch import DTYPE_NAMES, Launch, Layout, LayoutKey, describe, device_name
 
 CACHED_PLANS = 1024
-INPUT_NAMES = {"fmha_fwd": ("Q", "K", "V"), "fmha_bwd": ("Q", "K", "V", "O", "LSE", "DO")}
+# The inputs of a pass are q, k, v and the features' tensors. Backward adds these, DLSE where there is one.
+BACKWARD_INPUTS = ("O", "LSE", "DO", "DLSE")
 
 
 class Options(NamedTuple):
@@ -25,18 +36,107 @@ class Options(NamedTuple):
     align: str
     deterministic: bool | None
     heads_first: bool  # the tensors are [B, H, S, D], and not the library's [B, S, H, D]
+    softcap: float = 0.0
+    dropout_p: float = 0.0
+    max_seqlen_q: int | None = None
+    max_seqlen_k: int | None = None
+    features: str = ""  # the arguments behind the tensors that follow q, k and v, with spaces between
+    has_bias_grad: bool = False  # a bias is the first of those
 
     def in_library_order(self, axes: Sequence[int]) -> Sequence[int]:
         """Of a shape or strides. LSE, with its three axes, is [B, H, S] either way."""
         return (axes[0], axes[2], axes[1], axes[3]) if self.heads_first and len(axes) == 4 else axes
 
 
-def run(op: str, inputs: Sequence[Tensor], options: Options) -> list[Tensor]:
-    """Takes the tensors of INPUT_NAMES, and returns O and LSE, or DQ, DK and DV."""
+class Problem:
+    """The layouts of a call's inputs, checked against each other. Their sizes may be symbolic."""
+
+    def __init__(self, keys: Sequence[LayoutKey], options: Options) -> None:
+        self.options = options
+        self.q, self.k, self.v, *others = map(Layout._make, keys)
+        names = options.features.split()
+        self.features: Features = dict(zip(names, others, strict=False))
+        self.backward_inputs = dict(zip(BACKWARD_INPUTS, others[len(names) :], strict=False))
+        self.is_packed = any(name in SEQUENCES for name in names)
+
+        check_types(self.q, self.k, self.v)
+        check_shapes(self.q, self.k, self.v, options, self.is_packed)
+        self.rows_q, self.heads_q, self.hdim_q = options.in_library_order(self.q.shape)[-3:]
+        self.rows_k, self.heads_k, self.hdim_v = options.in_library_order(self.v.shape)[-3:]
+        if self.is_packed:
+            check_sequences(self.features)
+        self.batch = self.features["seqstart_q"].shape[0] - 1 if self.is_packed else self.q.shape[0]
+        self.seqlen_q = self.rows_q if options.max_seqlen_q is None else options.max_seqlen_q
+        self.seqlen_k = self.rows_k if options.max_seqlen_k is None else options.max_seqlen_k
+        check_features(self.features, self.q, (self.batch, self.heads_q, self.seqlen_q, self.seqlen_k))
+
+    def inputs(self) -> dict[str, Layout]:
+        features = {slot_of(name, layout): layout for name, layout in self.features.items()}
+        return {"Q": self.q, "K": self.k, "V": self.v} | features | self.backward_inputs
+
+    def outputs(self) -> dict[str, Layout]:
+        q, k, v = self.q, self.k, self.v
+        if not self.backward_inputs:
+            lse = Layout((*q.shape[:-3], self.heads_q, self.rows_q), (), torch.float32, q.device)
+            return {"O": q.dense((*q.shape[:-1], self.hdim_v)), "LSE": lse.contiguous()}
+        outputs = {"DQ": q.dense(q.shape), "DK": k.dense(k.shape), "DV": v.dense(v.shape)}
+        for name, layout in self.features.items():
+            if has_gradient(name, self.options):
+                outputs["D" + slot_of(name, layout)] = layout.contiguous()
+        return outputs
+
+    def strides(self, slot: str, layout: Layout) -> Sequence[int]:
+        if slot == "MASK" or (slot in ("BIAS", "DBIAS") and "alibi_slopes" not in self.features):
+            return broadcast_strides(layout)
+        return self.options.in_library_order(layout.strides)
+
+    def attributes(self) -> dict[str, object]:
+        options = self.options
+        # ALiBi measures from the diagonal, even where that hides nothing.
+        has_diagonal = max(options.window_left, options.window_right) >= 0 or "alibi_slopes" in self.features
+        attributes = feature_attributes(self.features) | {
+            "dtype": DTYPE_NAMES[self.q.dtype],
+            # The library needs a head, and an empty batch is just as empty.
+            "batch": self.batch if self.heads_q else 0,
+            "nhead_q": self.heads_q or 1,
+            "nhead_k": self.heads_k if self.heads_q else 1,
+            "seqlen_q": self.seqlen_q,
+            "seqlen_k": self.seqlen_k,
+            "hdim_q": self.hdim_q,
+            "hdim_v": self.hdim_v,
+            "mask": options.align if has_diagonal else "none",
+            "window_left": options.window_left,
+            "window_right": options.window_right,
+            "softcap": options.softcap,
+            "dropout_p": options.dropout_p,
+            "has_bias_grad": options.has_bias_grad and bool(self.backward_inputs),
+            "has_dlse": "DLSE" in self.backward_inputs,
+        }
+        if self.is_packed:
+            attributes |= {"mode": "group", "total_q": self.rows_q, "total_k": self.rows_k}
+        return attributes
+
+    def features_in_words(self) -> str:
+        names = list(self.features)
+        if self.options.has_bias_grad and self.backward_inputs:
+            names[0] += " and its gradient"
+        if self.options.softcap:
+            names.append("softcap")
+        if "DLSE" in self.backward_inputs:
+            names.append("a gradient into the LSE from return_lse (detach it to do without)")
+        return ", ".join(names)
+
+
+def has_gradient(feature: str, options: Options) -> bool:
+    return feature == "sinks" or (feature in BIASES and options.has_bias_grad)
+
+
+def run(op: str, inputs: Sequence[Tensor], options: Options, has_backward: bool = False) -> list[Tensor]:
+    """Returns O and LSE, or the gradients. With `has_backward`, what backward would refuse is refused now."""
     if any(map(Tensor.is_neg, inputs)):  # a view such as z.conj().imag doesn't hold its values in memory
         inputs = [tensor.resolve_neg() for tensor in inputs]
     keys, addresses, alignment = describe(inputs)
-    problem = op, keys, alignment, options
+    problem = op, keys, alignment, options, has_backward
     follows_torch = options.deterministic is None
     if not (torch.are_deterministic_algorithms_enabled() if follows_torch else options.deterministic):
         return prepare(*problem, False)(addresses)
@@ -54,47 +154,36 @@ def run(op: str, inputs: Sequence[Tensor], options: Options) -> list[Tensor]:
 
 @lru_cache(maxsize=CACHED_PLANS)
 def prepare(
-    op: str, keys: tuple[LayoutKey, ...], alignment: int, options: Options, is_deterministic: bool
+    op: str,
+    keys: tuple[LayoutKey, ...],
+    alignment: int,
+    options: Options,
+    has_backward: bool,
+    is_deterministic: bool,
 ) -> Launch:
-    outputs = output_layouts(op, keys, options)
-    layouts = dict(zip(INPUT_NAMES[op], map(Layout._make, keys), strict=True)) | outputs
-    q = layouts["Q"]
-    batch, seqlen_q, nhead_q, hdim_q = options.in_library_order(q.shape)
-    _, seqlen_k, nhead_k, hdim_v = options.in_library_order(layouts["V"].shape)
-    if nhead_q == nhead_k == 0:  # the library needs a head, and an empty batch is just as empty
-        batch, nhead_q, nhead_k = 0, 1, 1
-    plan = Plan(
-        op,
-        device_name(q.device),
-        strides={name: options.in_library_order(layout.strides) for name, layout in layouts.items()},
-        dtype=DTYPE_NAMES[q.dtype],
-        batch=batch,
-        nhead_q=nhead_q,
-        nhead_k=nhead_k,
-        seqlen_q=seqlen_q,
-        seqlen_k=seqlen_k,
-        hdim_q=hdim_q,
-        hdim_v=hdim_v,
-        mask="none" if options.window_left == options.window_right == -1 else options.align,
-        window_left=options.window_left,
-        window_right=options.window_right,
-        is_deterministic=is_deterministic,
-        alignment=alignment,
-    )
+    problem = Problem(keys, options)
+    inputs, outputs = problem.inputs(), problem.outputs()
+    try:
+        plan = Plan(
+            op,
+            device_name(problem.q.device),
+            strides={slot: problem.strides(slot, layout) for slot, layout in (inputs | outputs).items()},
+            is_deterministic=is_deterministic,
+            alignment=alignment,
+            **problem.attributes(),
+        )
+    except Error as refusal:
+        if refusal.status != UNSUPPORTED or not (features := problem.features_in_words()):
+            raise
+        raise Error(
+            f"attention with {features} can't run on {problem.q.device}: {refusal}", UNSUPPORTED
+        ) from None
     if options.scale is not None:
         plan.set_scalar("RAW_SCALE", options.scale)
-    return Launch(plan, INPUT_NAMES[op], outputs)
-
-
-def output_layouts(op: str, keys: Sequence[LayoutKey], options: Options) -> dict[str, Layout]:
-    q, k, v = map(Layout._make, keys[:3])
-    check_types(q, k, v)
-    check_shapes(q, k, v, options)
-    if op == "fmha_bwd":
-        return {"DQ": q.dense(q.shape), "DK": k.dense(k.shape), "DV": v.dense(v.shape)}
-    batch, length, heads, _ = options.in_library_order(q.shape)
-    lse = Layout((batch, heads, length), (heads * length, length, 1), torch.float32, q.device)
-    return {"O": q.dense((*q.shape[:3], v.shape[3])), "LSE": lse}
+    if has_backward:
+        out, lse = outputs.values()
+        prepare("fmha_bwd", (*keys, out, lse, out), alignment, options, False, is_deterministic)
+    return Launch(plan, list(inputs), outputs)
 
 
 def check_types(q: Layout, k: Layout, v: Layout) -> None:
@@ -110,16 +199,21 @@ def check_types(q: Layout, k: Layout, v: Layout) -> None:
         )
 
 
-def check_shapes(q: Layout, k: Layout, v: Layout, options: Options) -> None:
+def check_shapes(q: Layout, k: Layout, v: Layout, options: Options, is_packed: bool) -> None:
     def require(holds: bool, rule: str) -> None:
         if not holds:
             axes = "batch, heads, length" if options.heads_first else "batch, length, heads"
             shapes = f"q is {list(q.shape)}, k is {list(k.shape)} and v is {list(v.shape)}"
-            raise Error(f"{rule}, but {shapes}, read as [{axes}, head dimension]")
+            raise Error(
+                f"{rule}, but {shapes}, read as [{'tokens, heads' if is_packed else axes}, head dimension]"
+            )
 
-    require(len(q.shape) == len(k.shape) == len(v.shape) == 4, "q, k and v must have 4 dimensions")
-    require(q.shape[0] == k.shape[0] == v.shape[0], "q, k and v must have one batch size")
-    require(q.shape[3] == k.shape[3], "q and k must have one head dimension")
-    require(k.shape[1:3] == v.shape[1:3], "k and v must have one length and one number of heads")
-    heads_q, heads_k = options.in_library_order(q.shape)[2], options.in_library_order(k.shape)[2]
+    if is_packed:
+        require(len(q.shape) == len(k.shape) == len(v.shape) == 3, "packed q, k and v must have 3 dimensions")
+    else:
+        require(len(q.shape) == len(k.shape) == len(v.shape) == 4, "q, k and v must have 4 dimensions")
+        require(q.shape[0] == k.shape[0] == v.shape[0], "q, k and v must have one batch size")
+    require(q.shape[-1] == k.shape[-1], "q and k must have one head dimension")
+    require(k.shape[-3:-1] == v.shape[-3:-1], "k and v must have one length and one number of heads")
+    heads_q, heads_k = options.in_library_order(q.shape)[-2], options.in_library_order(k.shape)[-2]
     require(heads_q % heads_k == 0 if heads_k else heads_q == 0, "k's number of heads must divide q's")

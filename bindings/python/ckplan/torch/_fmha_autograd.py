@@ -11,26 +11,42 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from ckplan._error import UNSUPPORTED, Error
-from ckplan.torch._fmha import Options, output_layouts, run
+from ckplan.torch._fmha import Options, Problem, has_gradient, run
+from ckplan.torch._fmha_features import BIASES
 from ckplan.torch._launch import Layout
 
 OPTIONS_SCHEMA = (
-    "float? scale, SymInt window_left, SymInt window_right, str align, bool? deterministic, bool heads_first"
+    "float? scale, SymInt window_left, SymInt window_right, str align, bool? deterministic, "
+    "bool heads_first, float softcap, float dropout_p, SymInt? max_seqlen_q, SymInt? max_seqlen_k, "
+    "str features, bool has_bias_grad"
 )
 
 
-def differentiable_attention(q: Tensor, k: Tensor, v: Tensor, options: Options) -> Sequence[Tensor]:
-    """Returns O and LSE, by the cheapest way that serves the caller."""
+def differentiable_attention(
+    q: Tensor, k: Tensor, v: Tensor, features: dict[str, Tensor], options: Options
+) -> Sequence[Tensor]:
+    """Returns O and LSE, by the cheapest way that serves the caller. A bias comes first in `features`."""
+    inputs = (q, k, v, *features.values())
+    has_backward = q.requires_grad or k.requires_grad or v.requires_grad
+    if features:
+        has_backward = any(tensor.requires_grad for tensor in inputs)
+        options = with_bias_grad(inputs, options._replace(features=" ".join(features)))
+    has_backward = has_backward and torch.is_grad_enabled()
+
     outputs: Sequence[Tensor]
     if is_traced():
-        outputs = forward_op(q, k, v, *options)
+        outputs = forward_op(list(inputs), has_backward, *options)
     elif torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
         raise Error("attention supports neither torch.func's transforms nor forward-mode AD", UNSUPPORTED)
-    elif q.requires_grad or k.requires_grad or v.requires_grad:
-        outputs = apply_attention(q, k, v, options)
+    elif has_backward:
+        outputs = apply_attention(options, *inputs)
     else:
-        outputs = run("fmha_fwd", (q, k, v), options)
+        outputs = run("fmha_fwd", inputs, options)
     return outputs
+
+
+def with_bias_grad(inputs: Sequence[Tensor], options: Options) -> Options:
+    return options._replace(has_bias_grad=options.features.startswith(BIASES) and inputs[3].requires_grad)
 
 
 def is_traced() -> bool:
@@ -44,35 +60,44 @@ def keep_for_backward(ctx: Any, tensors: Sequence[Tensor], options: Options) -> 
     ctx.options = options
 
 
-def backward_inputs(ctx: Any, d_out: Tensor | None) -> tuple[Tensor, ...]:
-    q, k, v, out, lse = ctx.saved_tensors
-    return q, k, v, out, lse, torch.zeros_like(out) if d_out is None else d_out
+def backward_inputs(ctx: Any, d_out: Tensor | None, d_lse: Tensor | None) -> list[Tensor]:
+    saved = ctx.saved_tensors
+    inputs = [*saved, torch.zeros_like(saved[-2]) if d_out is None else d_out]
+    return inputs if d_lse is None else [*inputs, d_lse]
 
 
-def run_backward(inputs: Sequence[Tensor], d_lse: Tensor | None, options: Options) -> list[Tensor]:
-    # A compiled graph that returns LSE passes zeros where nothing used it.
-    if d_lse is not None and d_lse.any():
-        raise Error(
-            "a gradient flows into the LSE from return_lse=True, which is not supported yet; detach it",
-            UNSUPPORTED,
-        )
+def run_backward(inputs: list[Tensor], options: Options) -> list[Tensor]:
+    # The library sums the gradient along a stride of 0, but each element of an expanded bias needs its own.
+    if options.has_bias_grad and 0 in inputs[3].stride():
+        inputs = [*inputs[:3], inputs[3].clone(memory_format=torch.contiguous_format), *inputs[4:]]
     return run("fmha_bwd", inputs, options)
+
+
+def by_input(gradients: Sequence[Tensor], options: Options) -> Sequence[Tensor | None]:
+    """With None in the place of each feature that has no gradient."""
+    if not options.features:
+        return gradients
+    others = iter(gradients[3:])
+    return [
+        *gradients[:3],
+        *(next(others) if has_gradient(name, options) else None for name in options.features.split()),
+    ]
 
 
 class Attention(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, q: Tensor, k: Tensor, v: Tensor, options: Options) -> tuple[Tensor, Tensor]:
-        out, lse = run("fmha_fwd", (q, k, v), options)
-        keep_for_backward(ctx, (q, k, v, out, lse), options)
+    def forward(ctx: Any, options: Options, *inputs: Tensor) -> tuple[Tensor, Tensor]:
+        out, lse = run("fmha_fwd", inputs, options, True)
+        keep_for_backward(ctx, (*inputs, out, lse), options)
         return out, lse
 
     @staticmethod
     def backward(ctx: Any, d_out: Tensor | None, d_lse: Tensor | None) -> tuple[Tensor | None, ...]:
-        inputs = backward_inputs(ctx, d_out)
+        inputs, options = backward_inputs(ctx, d_out, d_lse), ctx.options
         # Under create_graph the op leaves a node that refuses a second derivative.
         if torch.is_grad_enabled() or is_traced():
-            return *backward_op(*inputs, d_lse, *ctx.options), None
-        return *run_backward(inputs, d_lse, ctx.options), None
+            return None, *by_input(backward_op(inputs, *options), options)
+        return None, *by_input(run_backward(inputs, options), options)
 
 
 # Function.apply only adds the handling of torch.func to this, and takes microseconds for it.
@@ -82,41 +107,40 @@ apply_attention: Callable[..., Sequence[Tensor]] = super(torch.autograd.Function
 @torch.library.custom_op(
     "ckplan::fmha_fwd",
     mutates_args=(),
-    schema=f"(Tensor q, Tensor k, Tensor v, {OPTIONS_SCHEMA}) -> (Tensor, Tensor)",
+    schema=f"(Tensor[] inputs, bool has_backward, {OPTIONS_SCHEMA}) -> (Tensor, Tensor)",
 )
-def forward_op(q: Tensor, k: Tensor, v: Tensor, *options: Any) -> tuple[Tensor, ...]:
-    return tuple(run("fmha_fwd", (q, k, v), Options(*options)))
+def forward_op(inputs: list[Tensor], has_backward: bool, *options: Any) -> tuple[Tensor, ...]:
+    return tuple(run("fmha_fwd", inputs, Options(*options), has_backward))
 
 
 @torch.library.custom_op(
-    "ckplan::fmha_bwd",
-    mutates_args=(),
-    schema="(Tensor q, Tensor k, Tensor v, Tensor out, Tensor lse, Tensor d_out, Tensor? d_lse, "
-    f"{OPTIONS_SCHEMA}) -> (Tensor, Tensor, Tensor)",
+    "ckplan::fmha_bwd", mutates_args=(), schema=f"(Tensor[] inputs, {OPTIONS_SCHEMA}) -> Tensor[]"
 )
-def backward_op(*arguments: Any) -> tuple[Tensor, ...]:
-    return tuple(run_backward(arguments[:6], arguments[6], Options(*arguments[7:])))
+def backward_op(inputs: list[Tensor], *options: Any) -> list[Tensor]:
+    return run_backward(inputs, Options(*options))
 
 
-def empty_outputs(op: str, arguments: Sequence[Any]) -> tuple[Tensor, ...]:
-    operands = [Layout.of(tensor) for tensor in arguments[:3]]
-    options = Options(*arguments[-len(Options._fields) :])
-    return tuple(layout.empty() for layout in output_layouts(op, operands, options).values())
+def empty_outputs(inputs: Sequence[Tensor], *options: Any) -> list[Tensor]:
+    problem = Problem([Layout.of(tensor) for tensor in inputs], Options(*options))
+    return [layout.empty() for layout in problem.outputs().values()]
 
 
 def set_up_op_backward(ctx: Any, inputs: Sequence[Any], output: Sequence[Tensor]) -> None:
-    keep_for_backward(ctx, (*inputs[:3], *output), Options(*inputs[3:]))
+    tensors, _, *options = inputs
+    # A graph may have been traced with a bias that needed no gradient.
+    keep_for_backward(ctx, (*tensors, *output), with_bias_grad(tensors, Options(*options)))
 
 
-def op_backward(ctx: Any, d_out: Tensor | None, d_lse: Tensor | None) -> tuple[Tensor | None, ...]:
-    return *backward_op(*backward_inputs(ctx, d_out), d_lse, *ctx.options), *[None] * len(ctx.options)
+def op_backward(ctx: Any, d_out: Tensor | None, d_lse: Tensor | None) -> tuple[object, ...]:
+    gradients = backward_op(backward_inputs(ctx, d_out, d_lse), *ctx.options)
+    return by_input(gradients, ctx.options), None, *[None] * len(ctx.options)
 
 
 def refuse_second_derivative(*_: object) -> NoReturn:
     raise Error("attention can be differentiated only once", UNSUPPORTED)
 
 
-forward_op.register_fake(lambda *arguments: empty_outputs("fmha_fwd", arguments))
-backward_op.register_fake(lambda *arguments: empty_outputs("fmha_bwd", arguments))
+forward_op.register_fake(lambda inputs, _, *options: tuple(empty_outputs(inputs, *options)))
+backward_op.register_fake(empty_outputs)
 forward_op.register_autograd(op_backward, setup_context=set_up_op_backward)
 backward_op.register_autograd(refuse_second_derivative)

@@ -41,8 +41,14 @@ class Layout(NamedTuple):
         """
         last = len(shape) - 1
         outermost_first = sorted(range(last), key=lambda axis: (self.strides[axis] != 0, -self.strides[axis]))
+        return self.in_order(shape, [*outermost_first, last])
+
+    def contiguous(self) -> "Layout":
+        return self.in_order(self.shape, range(len(self.shape)))
+
+    def in_order(self, shape: Sequence[int], outermost_first: Sequence[int]) -> "Layout":
         strides, step = [0] * len(shape), 1
-        for axis in reversed([*outermost_first, last]):
+        for axis in reversed(outermost_first):
             strides[axis] = step
             step = step * torch.sym_max(shape[axis], 1)
         return Layout(tuple(shape), tuple(strides), self.dtype, self.device)

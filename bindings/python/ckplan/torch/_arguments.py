@@ -1,0 +1,84 @@
+"""Checks the public functions' arguments one by one, and brings each into the form that the ops take."""
+
+from numbers import Integral, Real
+from operator import index
+
+import torch
+from torch import Tensor
+
+from ckplan._error import UNSUPPORTED, Error
+
+
+def checked_window(window: tuple[int, int]) -> tuple[int, int]:
+    try:
+        left, right = window
+        left, right = index(left), index(right)
+    except (TypeError, ValueError):
+        raise Error(f"window is {window!r}, but must be a pair of integers") from None
+    if left < -1 or right < -1:
+        raise Error(f"window is {window!r}, but each bound must be at least 0, or -1 for none")
+    return left, right
+
+
+def checked_scale(scale: float | None) -> float | None:
+    return None if scale is None else as_float("scale", scale)
+
+
+def checked_number(name: str, value: float, most: float) -> float:
+    if type(value) is not float:
+        value = as_float(name, value)
+    if not 0 <= value <= most:
+        raise Error(f"{name} is {value}, but must be between 0 and {most}")
+    return value
+
+
+def as_float(name: str, value: float) -> float:
+    # Not a tensor, whose gradient would be lost.
+    if isinstance(value, bool) or not isinstance(value, (float, int, Real)):
+        raise Error(f"{name} must be a number, but is a {type(value).__name__}")
+    return float(value)
+
+
+def checked_length(name: str, length: int | None) -> int | None:
+    if length is None:
+        return None
+    # Not a tensor, which would have to be read back from its device.
+    if isinstance(length, bool) or not isinstance(length, (int, Integral, torch.SymInt)):
+        raise Error(f"{name} must be an integer, but is a {type(length).__name__}")
+    if length < 0:
+        raise Error(f"{name} is {length}, but must be at least 0")
+    return length
+
+
+def checked_tensor(name: str, tensor: Tensor) -> Tensor:
+    if not isinstance(tensor, Tensor):
+        raise Error(f"{name} must be a torch.Tensor, but is a {type(tensor).__name__}")
+    if tensor.is_nested or tensor.layout != torch.strided:
+        raise Error(f"{name} is nested or sparse, but must be a dense tensor", UNSUPPORTED)
+    return tensor
+
+
+def checked_per_head(name: str, tensor: Tensor) -> Tensor:
+    """A model in 16 bits keeps these in 16 bits too, and the kernels read float32."""
+    return tensor.float() if checked_tensor(name, tensor).is_floating_point() else tensor
+
+
+def checked_bias(name: str, bias: Tensor) -> Tensor:
+    """Autocast leaves a float32 bias as it is, since the kernels take that beside any type."""
+    checked_tensor(name, bias)
+    device_type = "cuda" if bias.is_cuda else "cpu"
+    if bias.dtype in (torch.float16, torch.bfloat16) and torch.is_autocast_enabled(device_type):
+        return bias.to(torch.get_autocast_dtype(device_type))
+    return bias
+
+
+def operands(q: Tensor, k: Tensor, v: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Checks that they are plain tensors, and casts them as autocast does for PyTorch's attention."""
+    q, k, v = checked_tensor("q", q), checked_tensor("k", k), checked_tensor("v", v)
+    device_type = "cuda" if q.is_cuda else "cpu"
+    if torch.is_autocast_enabled(device_type):
+        dtype = torch.get_autocast_dtype(device_type)
+        q, k, v = (
+            x.to(dtype) if x.is_floating_point() and x.dtype != torch.float64 else x for x in (q, k, v)
+        )
+    return q, k, v
