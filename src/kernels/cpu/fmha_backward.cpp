@@ -113,7 +113,9 @@ class GradientWorker {
 }  // namespace
 
 Stage gradient_stage(const fmha::Problem& problem, int threads) {
-  return Stage::of<BySequence<GradientWorker>>(problem, threads);
+  Stage stage = Stage::of<BySequence<GradientWorker>>(problem, threads);
+  stage.counters = stage.grid().tasks();
+  return stage;
 }
 
 }  // namespace ck::cpu

@@ -11,7 +11,9 @@ namespace ck::cpu {
 struct Job : fmha::Arguments {
   fmha::Features features;
   DataType dtype = DataType::fp32;
-  int64_t* progress = nullptr;  // one counter per task of the gradient stage, zero at its start
+  // The main stage's own, in the sizes that it asks for. The counters start at zero.
+  int64_t* progress = nullptr;
+  float* partials = nullptr;
 
   [[nodiscard]] DataType bias_dtype() const { return features.bias_is_fp32 ? DataType::fp32 : dtype; }
   [[nodiscard]] bool is_packed() const { return features.packed_q.starts.data != nullptr; }

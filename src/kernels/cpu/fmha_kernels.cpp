@@ -54,8 +54,9 @@ class FmhaSchedule final : public Schedule {
       dq_acc_ = layout.reserve<float>(has_one_block ? 0 : queries * problem.shape.hdim_q);
       d_ = layout.reserve<float>(queries);
     }
-    if (uses(CK_FMHA_DK)) counters_ = main.grid().tasks();
+    counters_ = main.counters;
     progress_ = layout.reserve<int64_t>(counters_);
+    partials_ = layout.reserve<float>(main.partial_floats);
     const size_t scratch_bytes = std::ranges::max(stages_, {}, &Stage::scratch_bytes).scratch_bytes();
     scratch_ = layout.reserve<std::byte>(static_cast<int64_t>(scratch_bytes));
     workspace_bytes = layout.bytes();
@@ -63,7 +64,7 @@ class FmhaSchedule final : public Schedule {
 
   void run(const Bindings& bindings, Device& /*device*/, void* /*stream*/) const override {
     Job job{problem_.arguments(bindings), problem_.features(bindings), problem_.dtype(),
-            progress_.in(bindings.workspace)};
+            progress_.in(bindings.workspace), partials_.in(bindings.workspace)};
     if (job.is_packed()) {
       check_sequences(problem_, job);
       clear_gaps(problem_.pass, job);
@@ -99,6 +100,7 @@ class FmhaSchedule final : public Schedule {
   WorkspaceLayout::Part<float> dq_acc_;
   WorkspaceLayout::Part<float> d_;
   WorkspaceLayout::Part<int64_t> progress_;
+  WorkspaceLayout::Part<float> partials_;
   WorkspaceLayout::Part<std::byte> scratch_;
 };
 

@@ -19,9 +19,13 @@ class Stage {
  public:
   template <class Worker>
   static Stage of(const fmha::Problem& problem, int threads) {
-    const TaskGrid grid(Worker::workload(problem), threads);
+    return of<Worker>(problem.shape, TaskGrid(Worker::workload(problem), threads));
+  }
+
+  template <class Worker>
+  static Stage of(const fmha::Shape& shape, const TaskGrid& grid) {
     Job job;
-    job.shape = problem.shape;
+    job.shape = shape;
     Scratch measure;
     [[maybe_unused]] const Worker worker(job, grid, measure);
     return {grid, measure.bytes(), &run_with<Worker>};
@@ -30,6 +34,10 @@ class Stage {
   [[nodiscard]] const TaskGrid& grid() const { return grid_; }
   [[nodiscard]] size_t scratch_bytes() const { return grid_.workers() * bytes_per_worker_; }
   void run(const Job& job, std::byte* scratch) const { runner_(*this, job, scratch); }
+
+  // The sizes of the job's `progress` and `partials`.
+  int64_t counters = 0;
+  int64_t partial_floats = 0;
 
  private:
   using Runner = void (*)(const Stage&, const Job&, std::byte*);
@@ -57,14 +65,24 @@ class BySequence {
  public:
   static Workload workload(const fmha::Problem& problem) {
     Workload workload = Worker::workload(problem);
-    if (problem.spec.signature.mode == fmha::Mode::group) workload.length = std::max(workload.length, 1);
+    if (problem.spec.signature.mode == fmha::Mode::batch) return workload;
+    // One long sequence among many short ones must not multiply the tasks of them all.
+    const auto covered = [&](int declared, int64_t total) {
+      constexpr int times_the_mean = 256;
+      return static_cast<int>(
+          std::min<int64_t>({declared, total, times_the_mean * total / std::max(problem.shape.batch, 1)}));
+    };
+    fmha::Shape shape = problem.shape;
+    shape.seqlen_q = covered(shape.seqlen_q, problem.total_q);
+    shape.seqlen_k = covered(shape.seqlen_k, problem.total_k);
+    workload.length = std::max(Worker::length(shape), 1);
     return workload;
   }
 
   BySequence(const Job& job, const TaskGrid& grid, Scratch& scratch)
       : job_(job), grid_(grid), sequence_(job), worker_(sequence_, grid, scratch) {}
 
-  // The last task of a head also does the blocks that lie beyond the declared length.
+  // The last task of a head also does the blocks that lie beyond the grid.
   void operator()(Task task) {
     if (job_.is_packed()) sequence_ = sequence_of(job_, task.batch);
     int end = ceil_div(Worker::length(sequence_.shape), grid_.block_length());
