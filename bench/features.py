@@ -1,6 +1,6 @@
 """Checks and times one of attention's features, beside the same problem without it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -69,7 +69,7 @@ def measure_feature(
     plain = partial(ckplan.torch.attention, *operands, causal=is_causal, align="top_left")
     featured = partial(plain, **arguments)
 
-    def backward(out: Tensor, leaves: list[Tensor]) -> partial[Sequence[Tensor]]:
+    def backward(out: Tensor, leaves: list[Tensor]) -> Callable[[], Sequence[Tensor]]:
         return partial(torch.autograd.grad, out, leaves, d_out, retain_graph=True)
 
     torch.manual_seed(SEED)
@@ -107,7 +107,7 @@ def check_last_group(
         return tensor[:, :, -(tensor.shape[2] // shape.heads_k) :].transpose(1, 2)
 
     parts = dict(zip(("out", "dq", "dk", "dv"), map(part, results[:4]), strict=True))
-    options = {"window": (-1, 0 if is_causal else -1)} | arguments
+    options: dict[str, Any] = {"window": (-1, 0 if is_causal else -1)} | arguments
     if "dropout_p" in options:
         options["kept"] = kept_scores(inputs[0], inputs[1], SEED, heads, **arguments)
     if "alibi_slopes" in options:

@@ -26,7 +26,8 @@ def test_it_writes_a_table_and_json(device, tmp_path, capsys):
     assert "| 2, 4/2, 128, 64 | causal | backward |" in printed
 
 
-def test_features_are_timed_as_shares(tmp_path, capsys):
+def test_features_are_timed_as_shares(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(timing, "FLUSH_BYTES", 4)
     path = tmp_path / "results.json"
     main(["--shape", "2,4/2,70,16", "--seconds", "0", "--device", "cpu", "--json", str(path), "--features"])
     results = json.loads(path.read_text())["results"]

@@ -75,7 +75,9 @@ def test_compiled_dropout_draws_anew_and_backward_agrees(device, is_checkpointed
 
     q, k, _, d_out = make_inputs(device, batch=1, heads=(1, 1), lengths=(64, 64))
     v = torch.eye(64).to(q)[None, :, None].requires_grad_()  # so that O is the weights after dropout
-    compiled = torch.compile(twice, fullgraph=True, backend="inductor" if device == "cpu" else "aot_eager")
+    # Inductor rewrites the draw, and takes long to compile it, so only the harder case uses it.
+    backend = "inductor" if is_checkpointed and device == "cpu" else "aot_eager"
+    compiled = torch.compile(twice, fullgraph=True, backend=backend)
     with skipped_where_refused(device):
         runs = [compiled(q, k, v) for _ in range(2)]
     assert len({tuple(out.flatten().tolist()) for outs in runs for out in outs}) == 4

@@ -53,7 +53,7 @@ def checked_length(name: str, length: int | None) -> int | None:
 def checked_tensor(name: str, tensor: Tensor) -> Tensor:
     if not isinstance(tensor, Tensor):
         raise Error(f"{name} must be a torch.Tensor, but is a {type(tensor).__name__}")
-    if tensor.is_nested or tensor.layout != torch.strided:
+    if tensor.is_nested or tensor.layout is not torch.strided:
         raise Error(f"{name} is nested or sparse, but must be a dense tensor", UNSUPPORTED)
     return tensor
 

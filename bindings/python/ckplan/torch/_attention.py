@@ -169,7 +169,8 @@ def attend_batches(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, options
             with_one_batch_axis(q), with_one_batch_axis(k), with_one_batch_axis(v), features, options
         )[0]
         return out.view(*batches, *out.shape[1:])
-    _, axis = min((size, axis) for axis, size in enumerate(batches) if size > 1)
+    shortest = min([size for size in batches if size > 1])
+    axis = next(axis for axis, size in enumerate(batches) if size == shortest)
     masks = mask.unbind(axis) * (batches[axis] // mask.shape[axis])
     parts = zip(q.unbind(axis), k.unbind(axis), v.unbind(axis), masks, strict=True)
     return torch.stack([attend_batches(*part, options) for part in parts], axis)

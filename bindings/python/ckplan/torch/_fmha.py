@@ -136,10 +136,10 @@ def run(op: str, inputs: Sequence[Tensor], options: Options, has_backward: bool 
     if any(map(Tensor.is_neg, inputs)):  # a view such as z.conj().imag doesn't hold its values in memory
         inputs = [tensor.resolve_neg() for tensor in inputs]
     keys, addresses, alignment = describe(inputs)
-    problem = op, keys, alignment, options, has_backward
     follows_torch = options.deterministic is None
-    if not (torch.are_deterministic_algorithms_enabled() if follows_torch else options.deterministic):
-        return prepare(*problem, False)(addresses)
+    if not (torch._C._get_deterministic_algorithms() if follows_torch else options.deterministic):
+        return prepare(op, keys, alignment, options, has_backward, False)(addresses)
+    problem = op, keys, alignment, options, has_backward
     try:
         launch = prepare(*problem, True)
     except Error as refusal:

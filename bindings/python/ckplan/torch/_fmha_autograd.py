@@ -122,7 +122,7 @@ def backward_op(inputs: list[Tensor], *options: Any) -> list[Tensor]:
 
 def empty_outputs(inputs: Sequence[Tensor], *options: Any) -> list[Tensor]:
     problem = Problem([Layout.of(tensor) for tensor in inputs], Options(*options))
-    return [layout.empty() for layout in problem.outputs().values()]
+    return [layout.allocator()() for layout in problem.outputs().values()]
 
 
 def set_up_op_backward(ctx: Any, inputs: Sequence[Any], output: Sequence[Tensor]) -> None:

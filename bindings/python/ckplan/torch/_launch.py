@@ -1,9 +1,10 @@
 """Runs a plan of any op on PyTorch's tensors. All that can be worked out once is kept out of the call."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from ctypes import c_void_p, sizeof
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -53,9 +54,8 @@ class Layout(NamedTuple):
             step = step * torch.sym_max(shape[axis], 1)
         return Layout(tuple(shape), tuple(strides), self.dtype, self.device)
 
-    def empty(self) -> Tensor:
-        shape, strides, dtype, device = self
-        return torch.empty_strided(shape, strides, dtype=dtype, device=device)
+    def allocator(self) -> Callable[[], Tensor]:
+        return partial(torch.empty_strided, self.shape, self.strides, dtype=self.dtype, device=self.device)
 
 
 # A Layout as a bare tuple, which is several times quicker to make.
@@ -84,8 +84,8 @@ class Arguments(threading.local):
     """A ck_arguments for each thread, filled anew by every call."""
 
     def __init__(self, slot_count: int) -> None:
-        self.tensors = (c_void_p * slot_count)()
-        self.struct = _abi.ck_arguments(sizeof(_abi.ck_arguments), self.tensors, slot_count)
+        tensors = (c_void_p * slot_count)()
+        self.parts = tensors, _abi.ck_arguments(sizeof(_abi.ck_arguments), tensors, slot_count)
 
 
 class Launch:
@@ -95,18 +95,19 @@ class Launch:
         schema = schemas()[plan.op]
         self.plan = plan
         self.input_slots = [schema.slot("tensor", name) for name in inputs]
-        self.outputs = {schema.slot("tensor", name): layout for name, layout in outputs.items()}
+        self.outputs = {schema.slot("tensor", name): layout.allocator() for name, layout in outputs.items()}
         self.arguments = Arguments(max(*self.input_slots, *self.outputs) + 1)
+        self.execute = partial(library().ck_plan_execute_with, _abi.ck_plan(plan.handle))
         device = next(iter(outputs.values())).device
         self.gpu = None if device.type == "cpu" else device
 
     def __call__(self, addresses: list[int]) -> list[Tensor]:
-        plan, tensors, arguments = self.plan, self.arguments.tensors, self.arguments.struct
+        plan, (tensors, arguments) = self.plan, self.arguments.parts
         for position, slot in enumerate(self.input_slots):
             tensors[slot] = addresses[position]
         outputs = []
-        for slot, layout in self.outputs.items():
-            outputs.append(output := layout.empty())
+        for slot, allocate in self.outputs.items():
+            outputs.append(output := allocate())
             tensors[slot] = output.data_ptr()
         stream = None
         if self.gpu is not None:
@@ -116,7 +117,8 @@ class Launch:
                 # PyTorch's allocator reuses it only in stream order, and knows about graph capture.
                 workspace = torch.empty(plan.workspace_bytes, dtype=torch.uint8, device=self.gpu)
                 arguments.workspace, arguments.workspace_bytes = workspace.data_ptr(), plan.workspace_bytes
-        check(library().ck_plan_execute_with(plan.handle, arguments, stream))
+        if status := self.execute(arguments, stream):
+            check(status)
         if recordings:
             for kernels in list(recordings.values()):
                 kernels.append(plan.kernel)
