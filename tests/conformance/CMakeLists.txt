@@ -1,6 +1,9 @@
 add_executable(ckplan_conformance
   main.cpp arena.cpp verdict.cpp checker_test.cpp
-  attention/case.cpp attention/oracle.cpp attention/run.cpp attention/attention_test.cpp)
+  attention/case.cpp attention/dropout.cpp attention/inputs.cpp attention/memory_map.cpp attention/operands.cpp
+  attention/oracle.cpp attention/run.cpp attention/trial.cpp
+  attention/attention_test.cpp attention/dropout_test.cpp attention/features_test.cpp attention/group_test.cpp
+  attention/random_test.cpp)
 target_link_libraries(ckplan_conformance PRIVATE
   ckplan ck_test_support Catch2::Catch2 OpenMP::OpenMP_CXX nlohmann_json::nlohmann_json)
 

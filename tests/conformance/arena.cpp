@@ -47,14 +47,11 @@ void Arena::download() {
 
 HostTensor<float> Arena::accept(const View& view) {
   HostTensor<float> result(view.shape);
+  const int64_t bytes = traits_of(view.type).bytes;
   for_each_element(view, [&](const Axes& row) {
     return [&, channels = result.row(row)](int64_t channel, int64_t offset) {
       channels[channel] = load(view.type, &downloaded_[offset]);
-      if (view.type == FloatType::fp32) {
-        std::memcpy(&image_[offset], &downloaded_[offset], sizeof(float));
-      } else {
-        std::memcpy(&image_[offset], &downloaded_[offset], sizeof(uint16_t));
-      }
+      std::memcpy(&image_[offset], &downloaded_[offset], bytes);
     };
   });
   return result;

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "conformance/float_type.hpp"
+#include "conformance/element_type.hpp"
 #include "conformance/host_tensor.hpp"
 
 namespace ck::test {
@@ -31,7 +31,7 @@ class DevicePool {
 
 // Where a tensor lies in an arena.
 struct View {
-  FloatType type = FloatType::fp32;
+  ElementType type = ElementType::fp32;
   Axes shape{};
   Axes strides{};      // in elements; ignored for the far axis
   int64_t origin = 0;  // in bytes, of the element at index 0
@@ -56,7 +56,7 @@ class Arena {
   void write(const View& view, const HostTensor<Real>& values) {
     for_each_element(view, [&](const Axes& row) {
       return [&, channels = values.row(row)](int64_t channel, int64_t offset) {
-        store(view.type, static_cast<float>(channels[channel]), &image_[offset]);
+        store(view.type, channels[channel], &image_[offset]);
       };
     });
   }

@@ -8,10 +8,10 @@
 namespace ck::test {
 namespace {
 
-constexpr std::array all_types{FloatType::fp32, FloatType::fp16, FloatType::bf16};
+constexpr std::array all_types{ElementType::fp32, ElementType::fp16, ElementType::bf16};
 constexpr float infinity = std::numeric_limits<float>::infinity();
 
-HostTensor<float> rounded(const HostTensor<double>& exact, FloatType type) {
+HostTensor<float> rounded(const HostTensor<double>& exact, ElementType type) {
   HostTensor<float> result(exact.shape());
   std::ranges::transform(exact.values(), result.values().begin(),
                          [&](double value) { return round_to(type, static_cast<float>(value)); });
@@ -19,14 +19,14 @@ HostTensor<float> rounded(const HostTensor<double>& exact, FloatType type) {
 }
 
 TEST_CASE("rounding goes to the nearest, and ties to even", "[checker]") {
-  for (const FloatType type : {FloatType::fp16, FloatType::bf16}) {
+  for (const ElementType type : {ElementType::fp16, ElementType::bf16}) {
     const auto step = static_cast<float>(rounding_step(type, 1));
-    CHECK(step == (type == FloatType::fp16 ? 0x1p-10F : 0x1p-7F));
+    CHECK(step == (type == ElementType::fp16 ? 0x1p-10F : 0x1p-7F));
     CHECK(round_to(type, 1 + (0.5F * step)) == 1);
     CHECK(round_to(type, 1 + (0.6F * step)) == 1 + step);
     CHECK(round_to(type, 1 + (1.5F * step)) == 1 + (2 * step));
   }
-  for (const FloatType type : all_types)
+  for (const ElementType type : all_types)
     CHECK(std::isnan(load(type, std::array{poison, poison, poison, poison}.data())));
 }
 
@@ -41,7 +41,7 @@ TEST_CASE("the oracle gives the mean of the visible values where all scores are 
 }
 
 TEST_CASE("the verdict passes a rounded result, and no slightly wrong one", "[checker]") {
-  for (const FloatType type : all_types) {
+  for (const ElementType type : all_types) {
     const Case problem{.type = type, .seqlen_q = 65};
     const Reference reference = make_reference(problem, 1);
     Case other_scale = problem;
@@ -59,9 +59,9 @@ TEST_CASE("the verdict finds one wrong element, in a repeated sequence too", "[c
   const Expectation expected{.exact = HostTensor<double>({1, 2, 3, 4}, 1), .yardstick_error = 0.125};
   for (const float wrong : {1.26F, infinity, -infinity, std::numeric_limits<float>::quiet_NaN()}) {
     HostTensor<float> result({5, 2, 3, 4}, 1.25F);
-    REQUIRE(judge(result, FloatType::fp32, expected).passes);
+    REQUIRE(judge(result, ElementType::fp32, expected).passes);
     result.row({3, 1, 0})[2] = wrong;
-    const Verdict verdict = judge(result, FloatType::fp32, expected);
+    const Verdict verdict = judge(result, ElementType::fp32, expected);
     CHECK_FALSE(verdict.passes);
     CHECK(verdict.index == Axes{3, 1, 0, 2});
   }
@@ -70,10 +70,10 @@ TEST_CASE("the verdict finds one wrong element, in a repeated sequence too", "[c
 TEST_CASE("only minus infinity passes for minus infinity, and nothing under an infinite bound", "[checker]") {
   const Axes one{1, 1, 1, 1};
   Expectation expected{.exact = HostTensor<double>(one, -HUGE_VAL)};
-  CHECK(judge(HostTensor(one, -infinity), FloatType::fp32, expected).passes);
-  CHECK_FALSE(judge(HostTensor(one, -3e38F), FloatType::fp32, expected).passes);
+  CHECK(judge(HostTensor(one, -infinity), ElementType::fp32, expected).passes);
+  CHECK_FALSE(judge(HostTensor(one, -3e38F), ElementType::fp32, expected).passes);
   expected.yardstick_error = HUGE_VAL;
-  CHECK_FALSE(judge(HostTensor(one, 0.0F), FloatType::fp32, expected).passes);
+  CHECK_FALSE(judge(HostTensor(one, 0.0F), ElementType::fp32, expected).passes);
 }
 
 TEST_CASE("an arena notices a write to a guard band or a gap", "[checker]") {

@@ -29,7 +29,7 @@ template <class Real>
 class HostTensor {
  public:
   HostTensor() = default;
-  explicit HostTensor(const Axes& shape, Real value = 0)
+  explicit HostTensor(const Axes& shape, Real value = {})
       : shape_(shape), values_(shape[0] * shape[1] * shape[2] * shape[3], value) {}
 
   [[nodiscard]] const Axes& shape() const { return shape_; }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 namespace ck::test {
@@ -20,6 +21,9 @@ class Matrix {
     }
   }
 
+  template <class Other>
+  explicit Matrix(const Matrix<Other>& other) : Matrix(other.rows(), other.columns(), std::cref(other)) {}
+
   [[nodiscard]] int64_t rows() const { return rows_; }
   [[nodiscard]] int64_t columns() const { return columns_; }
   Real& operator()(int64_t i, int64_t j) { return values_[(i * columns_) + j]; }
@@ -28,6 +32,12 @@ class Matrix {
   template <class Function>
   [[nodiscard]] Matrix map(Function function) const {
     return {rows_, columns_, [&](int64_t i, int64_t j) { return function((*this)(i, j)); }};
+  }
+
+  // Element by element, with a matrix of the same shape.
+  template <class Function>
+  [[nodiscard]] Matrix zip(const Matrix& other, Function function) const {
+    return {rows_, columns_, [&](int64_t i, int64_t j) { return function((*this)(i, j), other(i, j)); }};
   }
 
   [[nodiscard]] Matrix transposed() const {

@@ -6,19 +6,19 @@
 namespace ck::test {
 namespace {
 
-double error_bound(FloatType type, const Expectation& expected) {
+double error_bound(ElementType type, const Expectation& expected) {
   constexpr double few = 4;
   double largest = 0;
   for (const double value : expected.exact.values()) {
     if (std::isfinite(value)) largest = std::max(largest, std::abs(value));
   }
   return ((expected.is_gradient ? 3 : 2) * expected.yardstick_error) + rounding_step(type, largest) +
-         (few * rounding_step(FloatType::fp32, expected.term_sum));
+         (few * rounding_step(ElementType::fp32, expected.term_sum));
 }
 
 }  // namespace
 
-Verdict judge(const HostTensor<float>& result, FloatType type, const Expectation& expected) {
+Verdict judge(const HostTensor<float>& result, ElementType type, const Expectation& expected) {
   Verdict verdict{.bound = error_bound(type, expected)};
   const std::span<const float> got = result.values();
   const std::span<const double> exact = expected.exact.values();

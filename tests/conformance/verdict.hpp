@@ -3,7 +3,7 @@
 
 #include <ostream>
 
-#include "conformance/float_type.hpp"
+#include "conformance/element_type.hpp"
 #include "conformance/host_tensor.hpp"
 
 namespace ck::test {
@@ -35,7 +35,7 @@ inline double error_between(double got, double exact) {
 }
 
 // `type` is the one that the result was stored in.
-Verdict judge(const HostTensor<float>& result, FloatType type, const Expectation& expected);
+Verdict judge(const HostTensor<float>& result, ElementType type, const Expectation& expected);
 
 std::ostream& operator<<(std::ostream& out, const Verdict& verdict);
 

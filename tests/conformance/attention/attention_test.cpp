@@ -1,36 +1,13 @@
 #include <catch2/catch_test_macros.hpp>
 
+#include "conformance/attention/operands.hpp"
 #include "conformance/attention/run.hpp"
 #include "conformance/attention/variants.hpp"
-#include "conformance/random.hpp"
 #include "conformance/suite.hpp"
 #include "support/attribute_list.hpp"
 
 namespace ck::test {
 namespace {
-
-Case random_case(Random& random) {
-  const auto length = [&] { return random.one_in(2) ? random.pick(edge_lengths) : random.between(1, 300); };
-  const int widest = random.one_in(4) ? 256 : 128;
-  const auto hdim = [&] {
-    return random.one_in(2) ? 32 * random.between(1, widest / 32) : random.between(1, widest);
-  };
-  const auto side = [&] { return random.one_in(3) ? -1 : random.between(0, 200); };
-  Case problem{.heads_k = random.between(1, 2), .seqlen_q = length(), .seqlen_k = length(), .hdim_q = hdim()};
-  problem.heads_q = problem.heads_k * random.between(1, 3);
-  // The yardstick's largest error says little unless it is taken over a fair number of rows.
-  problem.batch = std::min(problem.seqlen_q, problem.seqlen_k) < 16 ? 7 : random.between(1, 2);
-  if (random.one_in(3)) problem.hdim_v = hdim();
-  problem.mask = random.pick(std::array{Mask{}, top_left(), bottom_right(), top_left(side()),
-                                        bottom_right(side()), generic(side(), side())});
-  if (random.one_in(3)) problem.data = random.pick(std::array{Data::rising, Data::falling, Data::spikes});
-  if (random.one_in(4)) problem.scale = random.between(-20, 20) / 100.0;
-  if (random.one_in(6)) problem.alignment = random.pick(std::array{2, 4, 8, 128});
-  for (const Operand& operand : operands) {
-    if (random.one_in(4)) problem.layouts[operand.slot] = random.pick(any_tensor_layouts);
-  }
-  return problem;
-}
 
 TEST_CASE("every registered kernel runs and is right", "[attention][quick]") {
   suite().kernels_run.clear();
@@ -161,10 +138,10 @@ TEST_CASE("all tensors in each layout", "[attention][layouts]") {
 
 TEST_CASE("one tensor laid out unlike the others", "[attention][layouts]") {
   std::vector<Case> cases;
-  for (const Operand& operand : operands) {
+  for (const Slot slot : slots_of({})) {
     for (const Layout& layout :
-         {is_row_statistic(operand.slot) ? token_major : head_major, padded, channel_strided}) {
-      cases.push_back({.seqlen_q = 70, .layouts = {{operand.slot, layout}}});
+         {kind_of({}, slot) == Kind::statistic ? token_major : head_major, padded, channel_strided}) {
+      cases.push_back({.seqlen_q = 70, .layouts = {{slot, layout}}});
     }
   }
   check_in_alternating_types(cases);
@@ -196,12 +173,7 @@ TEST_CASE("offsets beyond 2^31 elements in every tensor", "[attention][layouts]"
     cases.push_back({.heads_q = 3, .seqlen_q = 70, .alignment = alignment, .far_axis = head_axis});
   }
   cases.push_back({.batch = 1, .seqlen_q = 70, .far_axis = channel_axis});
-  try {
-    check_in_alternating_types(cases);
-  } catch (const ckplan::Error& error) {
-    if (error.status() != CK_ERROR_OUT_OF_MEMORY) throw;
-    SKIP(error.what());
-  }
+  check_far_cases(cases);
 }
 
 TEST_CASE("scales", "[attention][values]") {
@@ -299,13 +271,6 @@ TEST_CASE("more sequences or heads than a grid's axis holds", "[attention][scale
       {.batch = 65536, .heads_q = 1, .seqlen_q = 4, .hdim_q = 8},
       {.batch = 1, .heads_q = 65536, .seqlen_q = 4, .hdim_q = 8, .mask = top_left()},
   });
-}
-
-TEST_CASE("random problems", "[attention][random]") {
-  Random random(suite().seed);
-  std::vector<Case> cases(80);
-  for (Case& problem : cases) problem = random_case(random);
-  check_in_alternating_types(cases);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// One attention problem: its sizes, its data, and where its tensors lie.
+// One attention problem: its sizes, its features, its data and its layouts.
 #pragma once
 
 #include <ckplan/ckplan.h>
@@ -9,7 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "conformance/arena.hpp"
+#include "conformance/element_type.hpp"
+#include "conformance/host_tensor.hpp"
 
 namespace ck::test {
 
@@ -29,7 +30,60 @@ enum class Data : uint8_t {
   opposed,  // Q is all +4 and K all -4
 };
 
-// LSE and D are laid out as tensors of one channel.
+enum class Bias : uint8_t { none, of_input_type, fp32, alibi };
+
+enum class BiasData : uint8_t {
+  normal,
+  zero,
+  holes,  // minus infinity in single scores, at the start of some rows, and all along others
+};
+
+// What the boolean MASK hides.
+enum class Hidden : uint8_t {
+  no_mask,
+  holes,           // as in the bias
+  all_but_corner,  // the first four queries see the first four keys
+  nan_keys,        // keys that are NaN, which only the forward pass has to bear
+};
+
+struct Features {
+  Bias bias = Bias::none;
+  BiasData bias_data = BiasData::normal;
+  bool has_bias_grad = false;
+  Hidden hidden = Hidden::no_mask;
+  double softcap = 0;
+  bool has_sinks = false;
+  bool has_dlse = false;
+  double dropout_p = 0;
+  bool has_rng_state = false;
+  bool is_deterministic = false;
+
+  [[nodiscard]] bool has_elementwise_bias() const { return bias != Bias::none && bias != Bias::alibi; }
+  bool operator==(const Features&) const = default;
+};
+
+// Where a sequence's queries or keys lie along the position axis.
+struct Extent {
+  int start = 0;
+  int length = 0;
+};
+
+// The queries or the keys of group mode.
+struct Packing {
+  std::vector<int> lengths;
+  int gap = 0;       // unused rows before every sequence; with any, SEQLEN is bound
+  int trailing = 0;  // rows after the last start
+
+  [[nodiscard]] int start(int64_t sequence) const;
+  [[nodiscard]] int total() const { return start(std::ssize(lengths)) + trailing; }
+};
+
+struct Packings {
+  Packing q, k;
+};
+
+// Every tensor is laid out along the same four axes: LSE has one channel, and a bias has its keys for
+// channels.
 struct Layout {
   const char* name = "";
   std::array<Axis, 4> order{batch_axis, position_axis, head_axis, channel_axis};  // from the outermost
@@ -38,7 +92,7 @@ struct Layout {
 };
 
 struct Case {
-  FloatType type = FloatType::bf16;
+  ElementType type = ElementType::bf16;
   int batch = 2;
   int heads_q = 2;
   int heads_k = heads_q;
@@ -49,31 +103,18 @@ struct Case {
   Mask mask{};
   Data data = Data::normal;
   std::optional<double> scale{};
+  Features features{};
+  std::optional<Packings> group{};   // seqlen_q and seqlen_k are then only what is declared
   std::map<Slot, Layout> layouts{};  // the others get no strides attribute
   bool is_packed = false;            // Q, K and V are parts of one tensor, and so are their gradients
   int alignment = 16;                // pointers have this and no more
   std::optional<Axis> far_axis{};    // its last index times its stride passes 2^31 in every tensor
   int executions = 1;                // in a row, on one workspace
+
+  [[nodiscard]] bool is_plain() const { return features == Features{} && !group; }
+  [[nodiscard]] Extent queries(int64_t sequence) const;
+  [[nodiscard]] Extent keys(int64_t sequence) const;
 };
-
-struct Operand {
-  Slot slot;
-  const char* name;
-};
-
-inline constexpr std::array<Operand, 11> operands{{{CK_FMHA_Q, "Q"},
-                                                   {CK_FMHA_K, "K"},
-                                                   {CK_FMHA_V, "V"},
-                                                   {CK_FMHA_O, "O"},
-                                                   {CK_FMHA_LSE, "LSE"},
-                                                   {CK_FMHA_DO, "DO"},
-                                                   {CK_FMHA_DQ, "DQ"},
-                                                   {CK_FMHA_DK, "DK"},
-                                                   {CK_FMHA_DV, "DV"},
-                                                   {CK_FMHA_D, "D"},
-                                                   {CK_FMHA_DQ_ACC, "DQ_ACC"}}};
-
-constexpr bool is_row_statistic(Slot slot) { return slot == CK_FMHA_LSE || slot == CK_FMHA_D; }
 
 // All but the strides, as the ckplan command takes them.
 std::string attributes_of(const Case& problem);
@@ -84,20 +125,5 @@ std::string describe(const Case& problem);
 // The case with fewer sequences, and then fewer heads, until its forward pass on whole tiles takes at most
 // `work_limit` multiplications. Lengths and head dimensions stay, since they decide where tiles end.
 Case scaled_down(Case problem, double work_limit);
-
-// The shape of the host's values: a long batch repeats its first few sequences.
-Axes distinct_shape(const Case& problem, Slot slot);
-
-// Q, K, V or DO, already rounded to the case's type.
-HostTensor<float> make_input(const Case& problem, Slot slot, int seed);
-
-struct MemoryMap {
-  std::map<Slot, View> views;
-  int64_t slab_bytes = 0;
-  std::optional<Spread> spread;
-};
-
-// Lays the operands out one after the other, with guard bands around each.
-MemoryMap map_memory(const Case& problem, bool has_stage_operands);
 
 }  // namespace ck::test

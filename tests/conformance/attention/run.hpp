@@ -7,7 +7,7 @@
 namespace ck::test {
 
 // Runs each case through every kernel that takes it, and then forward into backward as a user would.
-// Cases of a type or head dimension that the device doesn't offer are left out.
+// Cases of a type or with a feature that the device doesn't offer are left out.
 void check_cases(std::vector<Case> cases);
 
 // Each case in every type that the device offers.
@@ -15,5 +15,8 @@ void check_in_every_type(const std::vector<Case>& cases);
 
 // Each case in one type, in turns: for long lists that vary something else.
 void check_in_alternating_types(std::vector<Case> cases);
+
+// The same for cases with a far axis, which are skipped where the device has too little memory.
+void check_far_cases(std::vector<Case> cases);
 
 }  // namespace ck::test

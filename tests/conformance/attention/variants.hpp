@@ -38,9 +38,46 @@ inline constexpr std::array broadcast_layouts{
     Layout{.name = "one_position", .steps = {1, 0, 1, 1}}, Layout{.name = "one_head", .steps = {1, 1, 0, 1}},
     Layout{.name = "one_channel", .steps = {1, 1, 1, 0}}, one_value};
 
+// A bias or MASK of [B, H, Sq, Sk] with every choice of axes broadcast, named by the axes that it keeps.
+inline constexpr auto score_broadcasts = [] {
+  constexpr std::array names{"1111", "b111", "11q1", "b1q1", "1h11", "bh11", "1hq1", "bhq1",
+                             "111k", "b11k", "11qk", "b1qk", "1h1k", "bh1k", "1hqk", "bhqk"};
+  std::array<Layout, names.size()> layouts{};
+  for (size_t kept = 0; kept < names.size(); ++kept) {
+    layouts[kept] = {.name = names[kept], .order = head_major.order};
+    for (size_t axis = 0; axis < 4; ++axis)
+      layouts[kept].steps[axis] = static_cast<int64_t>((kept >> axis) & 1U);
+  }
+  return layouts;
+}();
+
+inline constexpr Features all_with_bias{.bias = Bias::of_input_type,
+                                        .has_bias_grad = true,
+                                        .hidden = Hidden::holes,
+                                        .softcap = 4,
+                                        .has_sinks = true,
+                                        .has_dlse = true,
+                                        .dropout_p = 0.2};
+inline constexpr Features all_with_alibi{.bias = Bias::alibi,
+                                         .hidden = Hidden::holes,
+                                         .softcap = 4,
+                                         .has_sinks = true,
+                                         .has_dlse = true,
+                                         .dropout_p = 0.2,
+                                         .has_rng_state = true};
+
+inline constexpr std::array single_features{Features{.bias = Bias::of_input_type},
+                                            Features{.bias = Bias::fp32, .has_bias_grad = true},
+                                            Features{.bias = Bias::alibi},
+                                            Features{.hidden = Hidden::holes},
+                                            Features{.softcap = 2},
+                                            Features{.has_sinks = true},
+                                            Features{.has_dlse = true},
+                                            Features{.dropout_p = 0.1}};
+
 inline std::map<Slot, Layout> everywhere(const Layout& layout) {
   std::map<Slot, Layout> layouts;
-  for (const Operand& operand : operands) layouts[operand.slot] = layout;
+  for (int slot = 0; slot <= CK_FMHA_MASK; ++slot) layouts[static_cast<Slot>(slot)] = layout;
   return layouts;
 }
 

@@ -1,0 +1,200 @@
+// Biases, boolean masks, the soft cap, sinks, the gradient of LSE and deterministic runs.
+#include <catch2/catch_test_macros.hpp>
+
+#include "conformance/attention/operands.hpp"
+#include "conformance/attention/run.hpp"
+#include "conformance/attention/trial.hpp"
+#include "conformance/attention/variants.hpp"
+#include "conformance/suite.hpp"
+#include "support/attribute_list.hpp"
+
+namespace ck::test {
+namespace {
+
+constexpr Features learned_bias{.bias = Bias::of_input_type, .has_bias_grad = true};
+constexpr Features learned_fp32_bias{.bias = Bias::fp32, .has_bias_grad = true};
+constexpr Layout one_sequence = score_broadcasts[0b1110];
+
+// Each case with each set of features.
+std::vector<Case> with_each(const auto& feature_sets, const std::vector<Case>& cases) {
+  std::vector<Case> all;
+  for (const Features& features : feature_sets) {
+    for (const Case& problem : cases) all.emplace_back(problem).features = features;
+  }
+  return all;
+}
+
+std::vector<Case> with_all_features(const std::vector<Case>& cases) {
+  return with_each(std::array{all_with_bias, all_with_alibi}, cases);
+}
+
+TEST_CASE("each feature alone, and all together", "[attention][features][quick]") {
+  const Case problem{.batch = 1, .heads_q = 4, .heads_k = 2, .seqlen_q = 136, .seqlen_k = 200};
+  check_in_alternating_types(in_both_widths(with_each(single_features, {problem})));
+  check_in_alternating_types(in_both_widths(
+      with_all_features({{.heads_k = 1, .seqlen_q = 150, .seqlen_k = 261, .mask = bottom_right()}})));
+}
+
+TEST_CASE("each feature under each kind of mask", "[attention][features]") {
+  std::vector<Case> cases;
+  for (const Mask& mask : {Mask{}, top_left(), bottom_right(), generic(70, 20)}) {
+    cases.push_back({.batch = 1, .seqlen_q = 70, .seqlen_k = 264, .mask = mask});
+    cases.push_back({.batch = 1, .seqlen_q = 257, .seqlen_k = 65, .hdim_q = 128, .mask = mask});
+  }
+  check_in_alternating_types(with_each(single_features, cases));
+}
+
+TEST_CASE("all features at every head dimension", "[attention][features]") {
+  const auto cases = with_all_features({{.batch = 1, .seqlen_q = 130, .mask = top_left()}});
+  check_in_alternating_types(in_every_width(cases));
+  check_in_alternating_types(in_widths(cases, {{1, 1}, {40, 40}, {72, 48}, {33, 101}}));
+}
+
+TEST_CASE("all features without sequences, queries or keys", "[attention][features]") {
+  std::vector<Case> cases{
+      {.batch = 0, .seqlen_q = 9}, {.seqlen_q = 0, .seqlen_k = 9}, {.seqlen_q = 9, .seqlen_k = 0}};
+  check_in_alternating_types(with_all_features(cases));
+  // DBIAS then has an element, though there is no score.
+  for (Case& problem : cases) problem.layouts = {{CK_FMHA_BIAS, one_value}};
+  check_in_alternating_types(with_each(std::array{learned_bias, learned_fp32_bias}, cases));
+}
+
+TEST_CASE("a bias or a boolean mask, broadcast along any axes", "[attention][features]") {
+  std::vector<Case> cases;
+  for (const Layout& layout : score_broadcasts) {
+    cases.push_back({.heads_q = 4,
+                     .heads_k = 2,
+                     .seqlen_q = 70,
+                     .seqlen_k = 136,
+                     .hdim_q = 32,
+                     .layouts = {{CK_FMHA_BIAS, layout}, {CK_FMHA_MASK, layout}}});
+  }
+  check_in_alternating_types(
+      with_each(std::array{learned_bias, learned_fp32_bias, Features{.hidden = Hidden::holes}}, cases));
+}
+
+TEST_CASE("the tensors of features in each layout", "[attention][features]") {
+  std::vector<Case> cases;
+  for (const Layout& layout : any_tensor_layouts)
+    cases.push_back({.seqlen_q = 70, .seqlen_k = 136, .layouts = everywhere(layout)});
+  cases.push_back({.seqlen_q = 70, .seqlen_k = 136, .alignment = 2});
+  for (const Slot slot : {CK_FMHA_DLSE, CK_FMHA_SINKS})
+    cases.push_back({.seqlen_q = 70, .layouts = {{slot, one_value}}});
+  check_in_alternating_types(with_all_features(cases));
+}
+
+TEST_CASE("offsets beyond 2^31 elements in the tensors of features", "[attention][features]") {
+  check_far_cases(with_all_features({
+      {.batch = 1, .seqlen_q = 130, .far_axis = position_axis},
+      {.batch = 3, .seqlen_q = 72, .far_axis = batch_axis},
+      {.heads_q = 3, .seqlen_q = 72, .far_axis = head_axis},
+      {.seqlen_q = 70, .seqlen_k = 64, .far_axis = channel_axis},
+  }));
+}
+
+TEST_CASE("a bias of minus infinity hides scores, tiles and whole rows", "[attention][features]") {
+  std::vector<Case> cases;
+  for (const Bias bias : {Bias::of_input_type, Bias::fp32}) {
+    for (const bool has_sinks : {false, true}) {
+      cases.push_back(
+          {.batch = 1,
+           .seqlen_q = 70,
+           .seqlen_k = 264,
+           .features = {
+               .bias = bias, .bias_data = BiasData::holes, .has_bias_grad = true, .has_sinks = has_sinks}});
+    }
+  }
+  check_in_every_type(cases);
+}
+
+TEST_CASE("an LSE near -123 with a bias of zero", "[attention][features]") {
+  check_in_every_type(
+      {{.seqlen_q = 192,
+        .data = Data::opposed,
+        .features = {.bias = Bias::of_input_type, .bias_data = BiasData::zero, .has_bias_grad = true}}});
+}
+
+TEST_CASE("a boolean mask that shows only the first 4 by 4 scores", "[attention][features]") {
+  check_in_every_type(
+      in_both_widths({{.batch = 4, .seqlen_q = 8, .features = {.hidden = Hidden::all_but_corner}}}));
+}
+
+TEST_CASE("a key that a boolean mask hides may be NaN in the forward pass", "[attention][features]") {
+  constexpr std::array feature_sets{Features{.hidden = Hidden::nan_keys},
+                                    Features{.bias = Bias::fp32, .hidden = Hidden::nan_keys, .softcap = 5}};
+  check_in_every_type(with_each(feature_sets, {{.batch = 1, .seqlen_q = 70, .seqlen_k = 200}}));
+}
+
+TEST_CASE("features with extreme scores and scales", "[attention][features]") {
+  constexpr std::array feature_sets{Features{.softcap = 0.25}, Features{.softcap = 50},
+                                    Features{.has_sinks = true}, Features{.bias = Bias::alibi}, learned_bias};
+  check_in_alternating_types(
+      with_each(feature_sets, {
+                                  {.batch = 1, .seqlen_q = 70, .seqlen_k = 400, .data = Data::spikes},
+                                  {.batch = 1, .seqlen_q = 70, .seqlen_k = 400, .data = Data::rising},
+                                  {.seqlen_q = 70, .data = Data::opposed},
+                                  {.seqlen_q = 70, .scale = -0.3},
+                                  {.seqlen_q = 70, .scale = 0},
+                              }));
+}
+
+// A persistent block then goes on from one head's bias, sink and dropout to another's.
+TEST_CASE("features with more tiles than blocks, and grouped heads", "[attention][features][scale]") {
+  const std::vector<Case> cases{
+      {.batch = 50,
+       .heads_q = 6,
+       .heads_k = 3,
+       .seqlen_q = 20,
+       .seqlen_k = 40,
+       .layouts = {{CK_FMHA_BIAS, one_sequence}},
+       .executions = 2},
+      {.batch = 25, .heads_q = 4, .heads_k = 2, .seqlen_q = 130, .seqlen_k = 264, .mask = top_left(100, 140)},
+      {.batch = 36,
+       .heads_q = 4,
+       .heads_k = 2,
+       .seqlen_q = 30,
+       .seqlen_k = 136,
+       .hdim_q = 128,
+       .mask = bottom_right()},
+  };
+  check_in_alternating_types(with_all_features(cases));
+}
+
+// Hopper's backward kernel shares these out in other ways.
+TEST_CASE("features with many keys or many queries", "[attention][features][scale]") {
+  check_in_alternating_types(with_all_features({
+      {.batch = 13, .heads_q = 2, .seqlen_q = 5, .seqlen_k = 1030},
+      {.batch = 1, .heads_q = 4, .heads_k = 1, .seqlen_q = 900, .seqlen_k = 77, .executions = 2},
+  }));
+}
+
+TEST_CASE("deterministic runs with grouped heads give the same bits", "[attention][features]") {
+  std::vector<Case> cases = with_each(std::array{Features{}, all_with_bias},
+                                      {{.heads_q = 6,
+                                        .heads_k = 2,
+                                        .seqlen_q = 130,
+                                        .seqlen_k = 300,
+                                        .hdim_q = 32,
+                                        .mask = bottom_right(),
+                                        .layouts = {{CK_FMHA_BIAS, score_broadcasts[0b1010]}},
+                                        .executions = 20}});
+  for (Case& problem : cases) problem.features.is_deterministic = true;
+  check_cases(cases);
+}
+
+TEST_CASE("deterministic backward at 131072 tokens needs at most twice the workspace",
+          "[attention][features]") {
+  const Case usual{.batch = 1, .heads_q = 8, .heads_k = 2, .seqlen_q = 131072, .hdim_q = 128};
+  Case deterministic = usual;
+  deterministic.features.is_deterministic = true;
+  if (!is_offered(deterministic, {"fmha_bwd"})) SKIP("the device has no deterministic backward pass");
+  const auto workspace_bytes = [](const Case& problem) {
+    return ckplan::Plan("fmha_bwd", suite().device, AttributeList(attributes_of(problem)).attributes())
+        .info()
+        .workspace_bytes;
+  };
+  CHECK(workspace_bytes(deterministic) <= 2 * workspace_bytes(usual));
+}
+
+}  // namespace
+}  // namespace ck::test
