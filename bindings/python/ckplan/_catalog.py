@@ -35,7 +35,7 @@ class Schema:
     """What the binding needs to know of an op."""
 
     op: str
-    flags: frozenset[str]
+    attributes: dict[str, dict[str, Any]]
     slot_names: dict[str, list[str]]
 
     def slot(self, kind: Literal["tensor", "scalar"], slot: str | SupportsIndex) -> int:
@@ -55,13 +55,10 @@ class Schema:
 
 @cache
 def schemas() -> dict[str, Schema]:
-    def is_flag(attribute: dict[str, Any]) -> bool:
-        return (attribute["kind"], attribute.get("min"), attribute.get("max")) == ("integer", 0, 1)
-
     return {
         op["name"]: Schema(
             op["name"],
-            flags=frozenset(attribute["name"] for attribute in op["attributes"] if is_flag(attribute)),
+            attributes={attribute["name"]: attribute for attribute in op["attributes"]},
             slot_names={kind: [slot["name"] for slot in op[f"{kind}s"]] for kind in ("tensor", "scalar")},
         )
         for op in ops()

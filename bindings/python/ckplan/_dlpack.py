@@ -83,6 +83,8 @@ def export(array: Any) -> object:
 def view_of(what: str, array: object) -> View:
     if not hasattr(array, "__dlpack__"):
         raise Error(f"{what} must be an array that supports DLPack, but is a {type(array).__name__}")
+    if hasattr(array, "is_neg") and array.is_neg():  # PyTorch would export it with the wrong sign
+        raise Error(f"the array for {what} is a lazily negated view; pass its resolve_neg()")
     try:
         capsule = export(array)
     except BufferError as cause:

@@ -33,11 +33,9 @@ class Plan:
         if not isinstance(strides, Mapping | None):
             raise Error(f"strides must map tensor names to their strides, but is {strides!r}")
         given = [*attributes.items(), *((f"{name}.strides", each) for name, each in (strides or {}).items())]
-        schema = schemas().get(op)
-        # An unknown op is left to the library, which suggests the nearest one.
-        converted = [
-            as_attribute(name, value, is_flag=schema is None or name in schema.flags) for name, value in given
-        ]
+        # An unknown op or attribute is left to the library, which suggests the nearest one.
+        declared = schemas()[op].attributes if op in schemas() else {}
+        converted = [as_attribute(name, value, declared.get(name)) for name, value in given]
         handle = _abi.ck_plan()
         check(
             library().ck_plan_create(*names, (_abi.ck_attribute * len(given))(*converted), len(given), handle)

@@ -1,6 +1,7 @@
 """Python values as C values. ctypes would wrap a large integer and cut a string at NUL without a word."""
 
 from ctypes import c_int64, sizeof
+from typing import Any
 
 from ckplan import _abi
 from ckplan._error import Error
@@ -8,7 +9,7 @@ from ckplan._error import Error
 
 def plain(value: object) -> object:
     """NumPy's and PyTorch's scalars and arrays as Python's numbers and lists."""
-    return value.tolist() if hasattr(value, "tolist") else value
+    return value.tolist() if hasattr(value, "tolist") and not isinstance(value, type) else value
 
 
 def as_integer(what: str, value: object) -> int:
@@ -35,11 +36,15 @@ def as_text(what: str, value: object) -> bytes:
     return value.encode(errors="backslashreplace")
 
 
-def as_attribute(name: str, value: object, *, is_flag: bool) -> _abi.ck_attribute:
+def is_flag(declaration: dict[str, Any]) -> bool:
+    return declaration["kind"] == "integer" and (declaration["min"], declaration["max"]) == (0, 1)
+
+
+def as_attribute(name: str, value: object, declaration: dict[str, Any] | None) -> _abi.ck_attribute:
     what = f"attribute {name!r}"
     attribute = _abi.ck_attribute(sizeof(_abi.ck_attribute), as_text("an attribute's name", name))
     match value := plain(value):
-        case bool() if is_flag:
+        case bool() if declaration is None or is_flag(declaration):
             attribute.kind, attribute.integer = _abi.CK_KIND_INTEGER, value
         case bool():
             raise Error(f"{what} is {value}, but is no flag of this op")
@@ -53,6 +58,8 @@ def as_attribute(name: str, value: object, *, is_flag: bool) -> _abi.ck_attribut
             entries = [as_integer(f"each entry of {what}", entry) for entry in value]
             attribute.kind, attribute.list_length = _abi.CK_KIND_LIST, len(entries)
             attribute.list = (c_int64 * len(entries))(*entries)
+        case _ if declaration and "words" in declaration:
+            raise Error(f"{what} must be one of the strings {declaration['words']}, but is {value!r}")
         case _:
             raise Error(f"{what} must be a number, a string or a list of integers, but is {value!r}")
     return attribute

@@ -58,6 +58,29 @@ def test_changing_options_recompile_correctly(device):
         check(make_inputs(device), compiled, window=(left, 0), scale=scale)
 
 
+def test_one_graph_serves_every_window(device):
+    compiled = torch.compile(attention, fullgraph=True, dynamic=True, backend="aot_eager")
+    for stance, left in (("default", 5), ("fail_on_recompile", 9)):
+        with torch.compiler.set_stance(stance):
+            check(make_inputs(device), compiled, window=(left, 0))
+
+
+def test_broadcast_keys_of_any_length(device):
+    q, k, v, d_out = make_inputs(device)
+    compiled = torch.compile(
+        lambda q, k, v: attention(q, k[:1].expand_as(k), v), fullgraph=True, dynamic=True, backend="aot_eager"
+    )
+    results = differentiate(compiled, q, k, v, d_out)
+    del results["dk"]  # summed over the batch
+    judge(results, [q, k[:1].expand_as(k), v, d_out])
+
+
+def test_a_refusal_keeps_its_message():
+    compiled = torch.compile(attention, fullgraph=True, backend="eager")
+    with pytest.raises(RuntimeError, match="dropout_p must be a number"):
+        compiled(*make_inputs("cpu")[:3], dropout_p="0.1")
+
+
 def test_features_with_their_gradients(device):
     compiled = torch.compile(attention, fullgraph=True, backend="aot_eager")
     bias = torch.randn(4, 70, 133, device=device, requires_grad=True)

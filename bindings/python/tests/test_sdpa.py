@@ -132,6 +132,7 @@ def test_the_usual_model_code_needs_no_copy(device):
         (lambda x: sdpa(x, x, x, None, 1.5), "dropout_p is 1.5"),
         (lambda x: sdpa(x, x[:, :2], x[:, :2]), "enable_gqa=True"),
         (lambda x: sdpa(x, x[:, :3], x[:, :3], enable_gqa=True), "must divide"),
+        (lambda x: sdpa(x, x[:, :0], x, enable_gqa=True), "both have heads"),
         (lambda x: sdpa(x, x[:2], x[:2]), r"must broadcast.*key \[2, 4, 5, 8\]"),
         (lambda x: sdpa(x, x, x[:, :, :3]), r"one length.*\[batch, heads, length"),
         (lambda x: sdpa(x[0, 0, 0], x, x), "at least 2 dimensions"),

@@ -2,10 +2,12 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 
 import pytest
 import torch
 from torch.autograd import forward_ad
+from torch.distributed._functional_collectives import AsyncCollectiveTensor
 from torch.utils.checkpoint import checkpoint
 
 import ckplan
@@ -27,6 +29,30 @@ def test_other_kinds_of_differentiation_are_refused():
         torch.vmap(attention)(q[None], k[None], v[None])
     with forward_ad.dual_level(), pytest.raises(ckplan.Error, match="forward-mode"):
         attention(torch._make_dual(q, q, 0), k, v)
+
+
+@pytest.mark.parametrize("wrapped", [0, 3], ids=["q", "d_out"])
+def test_a_tensor_that_only_wraps_its_values(wrapped):
+    inputs = make_inputs("cpu")
+    given = [AsyncCollectiveTensor(x) if at == wrapped else x for at, x in enumerate(inputs)]
+    judge(differentiate(attention, *given), inputs)
+
+
+def test_a_saved_tensor_that_comes_back_changed_is_refused(device):
+    q, k, v, d_out = make_inputs(device)
+    with torch.autograd.graph.saved_tensors_hooks(torch.Tensor.bfloat16, lambda packed: packed):
+        out = attention(q.requires_grad_(), k, v)
+    with pytest.raises(ckplan.Error, match=r"LSE as .*bfloat16.* needs .*float32"):
+        out.backward(d_out)
+
+
+@pytest.mark.parametrize(("position", "name"), [(3, "O"), (4, "LSE"), (5, "DO")])
+def test_the_backward_op_refuses_a_short_tensor(position, name):
+    q, k, v, d_out = make_inputs("cpu")
+    tensors = [q, k, v, *attention(q, k, v, return_lse=True), d_out]
+    tensors[position] = tensors[position][:1]
+    with pytest.raises(ckplan.Error, match=rf"got {name} as \[1, .* needs \[2, "):
+        torch.ops.ckplan.fmha_bwd(tensors, *_fmha.Options(None, -1, -1, "top_left", None, False))
 
 
 def test_inference_mode(device):
@@ -60,6 +86,27 @@ def test_threads_share_a_plan(device):
         answers = list(pool.map(lambda inputs: differentiate(attention, *inputs), problems))
     for results, inputs in zip(answers, problems, strict=True):
         judge(results, inputs)
+
+
+@pytest.fixture
+def set_num_threads():
+    before = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(before)
+
+
+def test_any_thread_follows_pytorchs_thread_count(set_num_threads):
+    x = torch.randn(1, 300, 6, 64)
+
+    def threads_started():
+        before = set(Path("/proc/self/task").iterdir())
+        attention(x, x, x)
+        return len(set(Path("/proc/self/task").iterdir()) - before)
+
+    for count in (1, 3):
+        set_num_threads(count)
+        with ThreadPoolExecutor(1) as pool:
+            assert pool.submit(threads_started).result() == count - 1
 
 
 def test_the_plan_cache_is_used_and_bounded():

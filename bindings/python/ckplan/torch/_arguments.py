@@ -11,8 +11,8 @@ from ckplan._error import UNSUPPORTED, Error
 
 def checked_window(window: tuple[int, int]) -> tuple[int, int]:
     try:
-        left, right = window
-        left, right = index(left), index(right)
+        # Under torch.compile, index() would pin an int to its value, and every window would compile anew.
+        left, right = [bound if isinstance(bound, int) else index(bound) for bound in window]
     except (TypeError, ValueError):
         raise Error(f"window is {window!r}, but must be a pair of integers") from None
     if left < -1 or right < -1:

@@ -192,6 +192,8 @@ def broadcast_operands(q: Tensor, k: Tensor, v: Tensor, enable_gqa: bool) -> tup
     tensors = [x[(None,) * (max(rank, 4) - x.dim())] for x in (q, k, v)]
     heads_k, heads_v = tensors[1].shape[-3], tensors[2].shape[-3]
     if enable_gqa and heads_k != heads_v:
+        if heads_k == 0 or heads_v == 0:
+            refuse("key and value must both have heads, or neither")
         tensors[1:] = [x.repeat_interleave(lcm(heads_k, heads_v) // x.shape[-3], -3) for x in tensors[1:]]
 
     leading = []

@@ -76,9 +76,12 @@ class Problem:
 
     def outputs(self) -> dict[str, Layout]:
         q, k, v = self.q, self.k, self.v
+        lse = Layout((*q.shape[:-3], self.heads_q, self.rows_q), (), torch.float32, q.device).contiguous()
+        out = q.dense((*q.shape[:-1], self.hdim_v))
         if not self.backward_inputs:
-            lse = Layout((*q.shape[:-3], self.heads_q, self.rows_q), (), torch.float32, q.device)
-            return {"O": q.dense((*q.shape[:-1], self.hdim_v)), "LSE": lse.contiguous()}
+            return {"O": out, "LSE": lse}
+        for (name, given), needed in zip(self.backward_inputs.items(), (out, lse, out, lse), strict=False):
+            check_matches(name, given, needed)
         outputs = {"DQ": q.dense(q.shape), "DK": k.dense(k.shape), "DV": v.dense(v.shape)}
         for name, layout in self.features.items():
             if has_gradient(name, self.options):
@@ -136,10 +139,12 @@ def run(op: str, inputs: Sequence[Tensor], options: Options, has_backward: bool 
     if any(map(Tensor.is_neg, inputs)):  # a view such as z.conj().imag doesn't hold its values in memory
         inputs = [tensor.resolve_neg() for tensor in inputs]
     keys, addresses, alignment = describe(inputs)
+    # A CPU plan is cut for OpenMP's thread count, which PyTorch sets in each thread only once it is asked.
+    threads = torch.get_num_threads()
     follows_torch = options.deterministic is None
     if not (torch._C._get_deterministic_algorithms() if follows_torch else options.deterministic):
-        return prepare(op, keys, alignment, options, has_backward, False)(addresses)
-    problem = op, keys, alignment, options, has_backward
+        return prepare(op, keys, alignment, options, threads, has_backward, False)(addresses)
+    problem = op, keys, alignment, options, threads, has_backward
     try:
         launch = prepare(*problem, True)
     except Error as refusal:
@@ -158,6 +163,7 @@ def prepare(
     keys: tuple[LayoutKey, ...],
     alignment: int,
     options: Options,
+    threads: int,
     has_backward: bool,
     is_deterministic: bool,
 ) -> Launch:
@@ -182,8 +188,17 @@ def prepare(
         plan.set_scalar("RAW_SCALE", options.scale)
     if has_backward:
         out, lse = outputs.values()
-        prepare("fmha_bwd", (*keys, out, lse, out), alignment, options, False, is_deterministic)
+        prepare("fmha_bwd", (*keys, out, lse, out), alignment, options, threads, False, is_deterministic)
     return Launch(plan, list(inputs), outputs)
+
+
+def check_matches(name: str, given: Layout, needed: Layout) -> None:
+    """A hook on saved tensors, or a direct call of the op, can hand the backward pass anything."""
+    if (tuple(given.shape), given.dtype, given.device) != (needed.shape, needed.dtype, needed.device):
+        raise Error(
+            f"the backward pass got {name} as {list(given.shape)} of {given.dtype} on {given.device}, "
+            f"but needs {list(needed.shape)} of {needed.dtype} on {needed.device}"
+        )
 
 
 def check_types(q: Layout, k: Layout, v: Layout) -> None:

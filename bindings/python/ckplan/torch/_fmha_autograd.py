@@ -15,6 +15,7 @@ from ckplan.torch._fmha import Options, Problem, has_gradient, run
 from ckplan.torch._fmha_features import BIASES
 from ckplan.torch._launch import Layout
 
+PLAIN_TYPES = frozenset((Tensor, torch.nn.Parameter))
 OPTIONS_SCHEMA = (
     "float? scale, SymInt window_left, SymInt window_right, str align, bool? deterministic, "
     "bool heads_first, float softcap, float dropout_p, SymInt? max_seqlen_q, SymInt? max_seqlen_k, "
@@ -38,6 +39,8 @@ def differentiable_attention(
         outputs = forward_op(list(inputs), has_backward, *options)
     elif torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
         raise Error("attention supports neither torch.func's transforms nor forward-mode AD", UNSUPPORTED)
+    elif has_subclass(inputs):
+        outputs = forward_op(list(inputs), has_backward, *options)
     elif has_backward:
         outputs = apply_attention(options, *inputs)
     else:
@@ -52,6 +55,11 @@ def with_bias_grad(inputs: Sequence[Tensor], options: Options) -> Options:
 def is_traced() -> bool:
     """A tracer or a dispatch mode would see a direct call allocate its outputs, and never fill them."""
     return torch.compiler.is_compiling() or torch._C._len_torch_dispatch_stack() > 0 or torch._C._is_tracing()
+
+
+def has_subclass(tensors: Sequence[Tensor]) -> bool:
+    """A subclass may only wrap its values, as a pending collective's result does. An op unwraps it."""
+    return not PLAIN_TYPES.issuperset(map(type, tensors))
 
 
 def keep_for_backward(ctx: Any, tensors: Sequence[Tensor], options: Options) -> None:
@@ -95,7 +103,7 @@ class Attention(torch.autograd.Function):
     def backward(ctx: Any, d_out: Tensor | None, d_lse: Tensor | None) -> tuple[Tensor | None, ...]:
         inputs, options = backward_inputs(ctx, d_out, d_lse), ctx.options
         # Under create_graph the op leaves a node that refuses a second derivative.
-        if torch.is_grad_enabled() or is_traced():
+        if torch.is_grad_enabled() or is_traced() or has_subclass(inputs):
             return None, *by_input(backward_op(inputs, *options), options)
         return None, *by_input(run_backward(inputs, options), options)
 

@@ -66,7 +66,10 @@ def check_features(features: Features, q: Layout, scores: Sequence[int]) -> None
                 check_length(name, layout, batch + 1, "as seqstart_q is")
             else:
                 check_length(name, layout, batch, "one for each sequence")
-        elif name != "dropout_p":
+        elif name == "dropout_p":
+            check_dtype("dropout's state", layout, torch.int64)
+            check_length("dropout's state", layout, 2, "a seed and an offset")
+        else:
             check_dtype(name, layout, torch.float32)
             check_length(name, layout, heads, "one for each query head")
 

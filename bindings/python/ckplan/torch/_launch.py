@@ -41,7 +41,8 @@ class Layout(NamedTuple):
         A result laid out like this undoes the caller's transposes without a copy.
         """
         last = len(shape) - 1
-        outermost_first = sorted(range(last), key=lambda axis: (self.strides[axis] != 0, -self.strides[axis]))
+        # Broadcast axes go outermost. Symbolic truth values have no order, hence bool.
+        outermost_first = sorted(range(last), key=lambda at: (bool(self.strides[at]), -self.strides[at]))
         return self.in_order(shape, [*outermost_first, last])
 
     def contiguous(self) -> "Layout":
