@@ -2,7 +2,9 @@
 #pragma once
 
 #include "kernels/hopper/backward_rows.cuh"
-#include "kernels/hopper/persistent.cuh"
+#include "kernels/hopper/dq_handover.cuh"
+#include "kernels/hopper/fmha_instances.hpp"
+#include "kernels/hopper/tile_ranges.cuh"
 
 #include "tile/warp_group/product.cuh"
 #include "tile/warp_group/ring.cuh"
@@ -13,31 +15,35 @@ namespace ck::hopper {
 class Steps {
  public:
   Steps() = default;
-  CK_DEVICE Steps(fmha::Range query_tiles, bool descends)
-      : tile_(descends ? query_tiles.end - 1 : query_tiles.begin),
-        tiles_left_(query_tiles.size()),
-        direction_(descends ? -1 : 1) {}
 
-  [[nodiscard]] CK_DEVICE bool empty() const { return tiles_left_ == 0; }
+  // The `part`th of `parts` equal runs of the steps. It may be empty.
+  CK_DEVICE Steps(fmha::Range query_tiles, bool descends, int group_size, int part, int parts)
+      : direction_(descends ? -1 : 1) {
+    const int all = query_tiles.size() * group_size;
+    const int length = ceil_div(all, parts);
+    const int first = part * length;
+    left_ = std::max(std::min(all - first, length), 0);
+    tile_ = (descends ? query_tiles.end - 1 : query_tiles.begin) + (first / group_size * direction_);
+    head_ = first % group_size;
+  }
+
+  [[nodiscard]] CK_DEVICE bool empty() const { return left_ == 0; }
   [[nodiscard]] CK_DEVICE int tile() const { return tile_; }
   [[nodiscard]] CK_DEVICE int head_in_group() const { return head_; }
-  [[nodiscard]] CK_DEVICE bool is_last(int group_size) const {
-    return tiles_left_ == 1 && head_ == group_size - 1;
-  }
+  [[nodiscard]] CK_DEVICE bool is_last() const { return left_ == 1; }
 
   // Says whether there is another.
   CK_DEVICE bool advance(int group_size) {
     if (++head_ == group_size) {
       head_ = 0;
       tile_ += direction_;
-      --tiles_left_;
     }
-    return !empty();
+    return --left_ > 0;
   }
 
  private:
   int tile_ = 0;
-  int tiles_left_ = 0;
+  int left_ = 0;
   int direction_ = 1;
   int head_ = 0;
 };
@@ -55,11 +61,13 @@ struct BackwardWork {
 template <class ElementType, int Instance>
 struct BackwardBlock {
   using Element = ElementType;
+  static constexpr int instance = Instance;
   static constexpr int head_dim = backward_tilings[Instance].head_dim;
   static constexpr int tile_queries = backward_tilings[Instance].queries;
   static constexpr int tile_keys = backward_tilings[Instance].keys;
   static constexpr int groups = backward_tilings[Instance].warp_groups;
   static constexpr int stages = backward_tilings[Instance].stages;
+  static constexpr bool is_general = backward_tilings[Instance].is_general;
   static constexpr int threads = block_size(backward_tilings[Instance]);
   static constexpr int warps = groups * tile::warps_per_group;
   static constexpr int dq_panels = head_dim / tile::panel_columns;
@@ -93,21 +101,14 @@ struct BackwardBlock {
   tile::Ring<stages> query_ring;
   tile::Ring<2> work_ring;
 
-  // Each of these flips once for every step of a work, and once more at its end.
-  tile::PhaseBarrier staged[groups];        // the group has written this step's dS and the last step's dQ
-  tile::PhaseBarrier ds_ready;              // both groups have, and the tensor cores can see it
-  tile::PhaseBarrier staging_free[groups];  // the group's dQ has left
+  HandoverBarriers<groups> handover;
 
   CK_DEVICE void init_barriers() {
     k_ring.init(warps);
     v_ring.init(warps);
     query_ring.init(warps);
     work_ring.init(warps + groups);
-    ds_ready.init(groups);
-    for (int group = 0; group < groups; ++group) {
-      staged[group].init(tile::warps_per_group);
-      staging_free[group].init(1);
-    }
+    handover.init();
   }
 
   // Which 64 x 64 of a tile of dQ a group computes.

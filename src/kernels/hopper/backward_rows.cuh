@@ -6,9 +6,12 @@
 
 #include "kernels/hopper/fmha_arguments.hpp"
 #include "ops/fmha/softmax.hpp"
+#include "tile/arch/sm90_global.cuh"
 #include "tile/warp_group/shared_tile.cuh"
 
 namespace ck::hopper {
+
+static_assert(rows_per_store == tile::rows_per_warp);
 
 struct Head {
   int batch = 0;
@@ -74,7 +77,10 @@ class PreparedRows {
  public:
   CK_DEVICE PreparedRows(const QueryRows& args, Head head, int first_position)
       : args_(args), lane_(args.dq, head, first_position) {
-    if (owns_a_query()) lse_ = args.lse.at(head.batch, head.index, own_query());
+    if (owns_a_query()) {
+      lse_ = args.lse.at(head.batch, head.index, own_query());
+      if (args.dlse.data != nullptr) dlse_ = args.dlse.at(head.batch, head.index, own_query());
+    }
     static_for<Lane::passes>([&](int pass) {
       o_[pass] = tile::load_chunk_if(lane_.has(pass, args.hdim_v), lane_.chunk_of(args.o, pass));
       d_o_[pass] = tile::load_chunk_if(lane_.has(pass, args.hdim_v), lane_.chunk_of(args.d_o, pass));
@@ -94,7 +100,7 @@ class PreparedRows {
     if (!owns_a_query()) return;
     float* statistics = args_.statistics + (int64_t{lane_.head.flat_index(args_.dq.heads)} * 2 * args_.pitch);
     statistics[own_query()] = fmha::reference_from_lse(lse_);
-    statistics[args_.pitch + own_query()] = row_dot;
+    statistics[args_.pitch + own_query()] = row_dot - dlse_;
   }
 
  private:
@@ -123,6 +129,7 @@ class PreparedRows {
   uint4 o_[Lane::passes];
   uint4 d_o_[Lane::passes];
   float lse_ = 0;
+  float dlse_ = 0;
 };
 
 // Scales and rounds the sums of a gradient.

@@ -1,8 +1,10 @@
 #include <algorithm>
 
+#include "kernels/hopper/backward_sharing.hpp"
+#include "kernels/hopper/feature_passes.hpp"
 #include "kernels/hopper/fmha_arguments.hpp"
 #include "kernels/hopper/fmha_schedules.hpp"
-#include "kernels/hopper/key_splits.hpp"
+
 #include "kernels/hopper/staged_tensor.hpp"
 
 namespace ck::hopper {
@@ -26,15 +28,21 @@ class BackwardSchedule final : public Schedule {
   BackwardSchedule(const Instance& instance, const fmha::Problem& problem, const Target& target)
       : problem_(problem),
         tiling_(instance.tiling),
-        splits_(choose_splits(shape_, problem.visibility(problem.window), tiling_, target.compute_units)),
-        order_(order_of(ceil_div(shape_.seqlen_k, tiling_.keys) * splits_, problem, target)),
+        blocks_per_tile_(
+            choose_sharing(shape_, problem.visibility(problem.window), tiling_, target.compute_units)
+                .blocks_per_tile),
+        order_(order_of(ceil_div(shape_.seqlen_k, tiling_.keys) * blocks_per_tile_, problem, target)),
         chores_(has_bandwidth_to_spare() ? RowChores::make(order_, target.compute_units)
                                          : RowChores::none(order_)),
+        features_(problem, target, layout_),
         prepare_(prepare_launch(instance)),
         finish_(finish_launch(instance)) {
     launches = {persistent_launch(instance, order_, target)};
     for (const StagedTensor* input : inputs()) input->report(launches);
-    launches.insert(launches.end(), {prepare_, finish_});
+    launches.push_back(prepare_);
+    features_.report_before(launches);
+    launches.push_back(finish_);
+    features_.report_after(launches);
     for (const StagedTensor* output : outputs()) output->report(launches);
     workspace_bytes = layout_.bytes();
   }
@@ -45,9 +53,14 @@ class BackwardSchedule final : public Schedule {
     const fmha::Range all_key_heads{0, order_.heads};
     for (const StagedTensor* input : inputs()) input->repack(bindings, queue);
     queue.launch(prepare_, PrepareArguments{args.rows, prepared_heads(), args.tickets, cleared_chunks_});
+    features_.run_before(args.features, queue);
     queue.launch(launches.front(), args);
     queue.launch(finish_, FinishArguments{{args.rows.dq, args.dk_sums, args.dv_sums},
                                           {finished_heads(), all_key_heads, all_key_heads}});
+    const int64_t head_stride = 2 * int64_t{pitch_};
+    const fmha::RowStatistic row_dots{args.rows.statistics + pitch_, head_stride * shape_.heads_q,
+                                      head_stride, 1};
+    features_.run_after(args.features, args.rows.lse, row_dots, queue);
     for (const StagedTensor* output : outputs()) output->repack(bindings, queue);
   }
 
@@ -80,13 +93,14 @@ class BackwardSchedule final : public Schedule {
     Launch launch{instance.finish_rows,
                   {blocks_for_rows(finished_heads(), shape_.seqlen_q), 1, 1},
                   streaming_block_size};
-    if (splits_ > 1)
+    if (blocks_per_tile_ > 1)
       launch.grid = {std::max(launch.grid[0], blocks_for_rows({0, order_.heads}, shape_.seqlen_k)), 3, 1};
     return launch;
   }
 
   [[nodiscard]] BackwardArguments arguments(const Bindings& bindings, const GpuQueue& queue) const {
     const fmha::Arguments given = problem_.arguments(bindings);
+    const FeatureArguments features = features_.arguments(bindings);
     void* const workspace = bindings.workspace;
     return {.q = q_.map(bindings, queue, tiling_.queries),
             .k = k_.map(bindings, queue, tiling_.keys),
@@ -99,16 +113,18 @@ class BackwardSchedule final : public Schedule {
             .shape = shape_,
             .group_size = shape_.group_size(),
             .visibility = given.visibility,
+            .scale = given.scale,
             .scale_log2 = given.scale_log2,
             .rows = {.o = o_.view(bindings),
                      .d_o = d_o_.view(bindings),
                      .lse = given.lse,
+                     .dlse = features.given.dlse,
                      .hdim_v = shape_.hdim_v,
                      .statistics = statistics_.in(workspace),
                      .pitch = pitch_,
                      .dq = {dq_sums_.in(workspace), dq_.view(bindings), shape_.heads_q, shape_.seqlen_q,
                             shape_.hdim_q, given.scale}},
-            .splits = splits_,
+            .blocks_per_tile = blocks_per_tile_,
             .dk_sums = {dk_sums_.in(workspace), dk_.view(bindings), shape_.heads_k, shape_.seqlen_k,
                         shape_.hdim_q, 1},
             .dv_sums = {dv_sums_.in(workspace), dv_.view(bindings), shape_.heads_k, shape_.seqlen_k,
@@ -116,7 +132,8 @@ class BackwardSchedule final : public Schedule {
             .order = order_,
             .chores = chores_,
             .tickets = tickets_.in(workspace),
-            .progress = progress_.in(workspace)};
+            .progress = progress_.in(workspace),
+            .features = features};
   }
 
   [[nodiscard]] tile::TensorMapLayout statistics_layout(void* workspace) const {
@@ -137,17 +154,20 @@ class BackwardSchedule final : public Schedule {
   const fmha::Problem& problem_;
   const fmha::Shape& shape_ = problem_.shape;
   Tiling tiling_;
-  int splits_;
+  int blocks_per_tile_;
   TileOrder order_;
   RowChores chores_;
 
   WorkspaceLayout layout_;
-  // These four come first, so that they are cleared as one.
+  // These come first, so that they are cleared as one.
   Part<int> tickets_ = layout_.reserve<int>(1);
   Part<HeadProgress> progress_ = layout_.reserve<HeadProgress>(order_.heads);
-  Part<float> dk_sums_ = reserve_rows(shape_.heads_k, shape_.seqlen_k, splits_ > 1 ? tiling_.head_dim : 0);
-  Part<float> dv_sums_ = reserve_rows(shape_.heads_k, shape_.seqlen_k, splits_ > 1 ? tiling_.head_dim : 0);
-  int64_t cleared_chunks_ = static_cast<int64_t>(layout_.bytes() / 16);
+  Part<float> dk_sums_ =
+      reserve_rows(shape_.heads_k, shape_.seqlen_k, blocks_per_tile_ > 1 ? tiling_.head_dim : 0);
+  Part<float> dv_sums_ =
+      reserve_rows(shape_.heads_k, shape_.seqlen_k, blocks_per_tile_ > 1 ? tiling_.head_dim : 0);
+  FeaturePasses features_;
+  int64_t cleared_chunks_ = static_cast<int64_t>(ceil_div(layout_.bytes(), 16));
 
   int pitch_ = round_up(std::max(shape_.seqlen_q, 1), tile::tensor_map_alignment / sizeof(float));
   Part<float> statistics_ = reserve_rows(shape_.heads_q, pitch_, 2);

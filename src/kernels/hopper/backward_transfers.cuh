@@ -1,8 +1,6 @@
 // The single threads of a backward block that move data: one loads, and one for each warp group sends dQ.
 #pragma once
 
-#include <utility>
-
 #include "kernels/hopper/backward_block.cuh"
 
 namespace ck::hopper {
@@ -39,28 +37,23 @@ class BackwardLoader {
   [[nodiscard]] CK_DEVICE BackwardWork work_of(int ticket) const {
     const auto [head, rank] = args_.order.place_of(ticket);
     const RowChores::Share chores = args_.chores.share_of(ticket, args_.order);
-    const int first_key = rank / args_.splits * Block::tile_keys;
-    const fmha::Range queries = part_of(
-        args_.visibility.queries_seeing({first_key, first_key + Block::tile_keys}), rank % args_.splits);
+    const int first_key = rank / args_.blocks_per_tile * Block::tile_keys;
+    const auto tiles_of = [&](fmha::Range queries) {
+      return tiles_holding<Block::tile_queries>(queries, shape().seqlen_q);
+    };
     // Blocks find each other's loads and sums in the L2 cache if they are at the same queries. Under a causal
     // mask all tiles of keys share the last queries: blocks that start together begin there, and those that
     // will end together finish there.
     const bool descends = ticket < static_cast<int>(gridDim.x) || !args_.order.is_among_last_heads(ticket);
+    Steps steps(tiles_of(args_.visibility.queries_seeing({first_key, first_key + Block::tile_keys})),
+                descends, args_.group_size, rank % args_.blocks_per_tile, args_.blocks_per_tile);
+    if (steps.empty()) steps = Steps(tiles_of({}), false, 1, 0, 1);
     return {Head::of(head, shape().heads_k),
             first_key,
-            Steps(tiles_holding<Block::tile_queries>(queries, shape().seqlen_q), descends),
+            steps,
             Head::of(chores.prepared_head, shape().heads_k),
             Head::of(chores.finished_head, shape().heads_k),
             chores.part};
-  }
-
-  // Parts meet at the edges of tiles.
-  [[nodiscard]] CK_DEVICE fmha::Range part_of(fmha::Range queries, int part) const {
-    const int first = queries.begin / Block::tile_queries * Block::tile_queries;
-    const int length =
-        round_up(ceil_div(std::max(queries.end - first, 0), args_.splits), Block::tile_queries);
-    return {std::max(first + (part * length), queries.begin),
-            std::min(first + ((part + 1) * length), queries.end)};
   }
 
   CK_DEVICE static tile::BoxOrigin key_rows(const BackwardWork& work) {
@@ -130,15 +123,15 @@ class BackwardLoader {
 template <class Block>
 class DqSender {
  public:
-  CK_DEVICE DqSender(Block& block, const BackwardArguments& args, int group)
-      : block_(block), args_(args), group_(group) {}
+  CK_DEVICE DqSender(Block& block, const BackwardArguments& args, int warp_group)
+      : block_(block), args_(args), warp_group_(warp_group) {}
 
   CK_DEVICE void run() {
     tile::RingReader<2, true> works(block_.work_ring);
 
     for (BackwardWork work; !(work = works.take(block_.work)).steps.empty();) {
       // The first step has no dQ yet, but shows that the group's chores are done.
-      relay([&] {
+      handover_.relay([&] {
         if (work.prepared.exists()) tile::count_up(&progress_of(work.prepared, args_).prepared);
         tile::fence_async_global();
       });
@@ -146,7 +139,8 @@ class DqSender {
       Steps steps = work.steps;
 #pragma unroll 1
       do {
-        relay([&] { send(work.head.in_group(steps.head_in_group(), args_.group_size), steps.tile()); });
+        handover_.relay(
+            [&] { send(work.head.in_group(steps.head_in_group(), args_.group_size), steps.tile()); });
       } while (steps.advance(args_.group_size));
       tile::await_stores();
       tile::fence_async_global();
@@ -155,21 +149,13 @@ class DqSender {
   }
 
  private:
-  template <class Function>
-  CK_DEVICE void relay(Function before_release) {
-    block_.staged[group_].wait(std::exchange(parity_, parity_ ^ 1));
-    tile::fence_async_readers();
-    block_.ds_ready.arrive();
-    before_release();
-    block_.staging_free[group_].arrive();
-  }
-
   CK_DEVICE void send(Head head, int query_tile) const {
-    const int query = (query_tile * Block::tile_queries) + (Block::dq_rows(group_) * tile::rows_per_group);
+    const int query =
+        (query_tile * Block::tile_queries) + (Block::dq_rows(warp_group_) * tile::rows_per_group);
     const int rows = std::min(args_.shape.seqlen_q - query, int{tile::rows_per_group});
     if (rows <= 0) return;
-    tile::add_floats(sums_row<Block::head_dim>(args_.rows.dq, head, Block::dq_panel(group_), query),
-                     tile::shared_address(&block_.staging[group_ * tile::warps_per_group]),
+    tile::add_floats(sums_row<Block::head_dim>(args_.rows.dq, head, Block::dq_panel(warp_group_), query),
+                     tile::shared_address(&block_.staging[warp_group_ * tile::warps_per_group]),
                      rows * sizeof(float) * tile::panel_columns);
     tile::commit_stores();
     tile::await_store_reads();
@@ -177,8 +163,8 @@ class DqSender {
 
   Block& block_;
   const BackwardArguments& args_;
-  int group_;
-  uint32_t parity_ = 0;
+  int warp_group_;
+  Handover<Block::groups> handover_{block_.handover, warp_group_};
 };
 
 }  // namespace ck::hopper

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 
+#include "kernels/hopper/feature_arguments.hpp"
 #include "kernels/hopper/row_chores.hpp"
 #include "kernels/hopper/tile_order.hpp"
 #include "ops/fmha/arguments.hpp"
@@ -25,6 +26,7 @@ struct ForwardArguments {
   float scale_log2;
   TileOrder order;
   int* tickets;  // starts at 0; null where blocks take the tiles in turn
+  FeatureArguments features;
 };
 
 // A gradient that several blocks add to.
@@ -42,9 +44,9 @@ struct GradientSums {
 // What the backward pass reads and writes of each query outside the products.
 struct QueryRows {
   fmha::HeadTensor o, d_o;
-  fmha::RowStatistic lse;
+  fmha::RowStatistic lse, dlse;
   int hdim_v;
-  // [batch][head][2][pitch] in the workspace: the softmax's reference, then rowsum(dO * O).
+  // [batch][head][2][pitch] in the workspace: the softmax's reference, then rowsum(dO * O) less DLSE.
   float* statistics;
   int pitch;
   GradientSums dq;
@@ -60,7 +62,7 @@ struct HeadProgress {
 struct PrepareArguments {
   QueryRows rows;
   fmha::Range heads;
-  void* cleared;           // the counters, and any sums of dK and dV
+  void* cleared;           // the counters, and any sums of dK, dV and DBIAS
   int64_t cleared_chunks;  // of 16 bytes
 };
 
@@ -75,14 +77,16 @@ struct BackwardArguments {
   fmha::Shape shape;
   int group_size;  // spares the kernel a division
   fmha::Visibility visibility;
+  float scale;
   float scale_log2;
   QueryRows rows;
-  int splits;  // blocks that share a tile of keys; where it is 1, dK and dV have no sums
+  int blocks_per_tile;  // of keys; where it is 1, dK and dV have no sums
   GradientSums dk_sums, dv_sums;
   TileOrder order;
   RowChores chores;
   int* tickets;
   HeadProgress* progress;
+  FeatureArguments features;
 };
 
 // Copies a tensor of 16-bit elements. Channels from `channels` up to `padded_channels` are written as zero.
@@ -93,6 +97,10 @@ struct RepackArguments {
   int heads;
   int channels;
   int padded_channels;
+  // For V under a MASK: infinities and NaN become 0 in the rows that it hides from every query, where the
+  // products would spread them although their weight is 0.
+  fmha::ScoreTensor mask{};
+  fmha::Shape shape{};
 };
 
 }  // namespace ck::hopper

@@ -3,12 +3,14 @@
 //
 // S and dP are computed transposed, so that P and dS feed dV and dK straight from registers. dQ needs the
 // dS of both groups, through shared memory. It is computed one step late, so neither waits for the other.
+#include <utility>
+
 #include "kernels/hopper/backward_transfers.cuh"
 #include "kernels/hopper/entries.hpp"
-#include "tile/warp_group/column_values.cuh"
+#include "kernels/hopper/feature_gradients.cuh"
+#include "kernels/hopper/for_each_instance.cuh"
 
 namespace ck::hopper {
-namespace {
 
 using namespace tile;
 
@@ -35,7 +37,7 @@ class Differentiator {
       do {
         step(steps, std::exchange(is_first, false));
       } while (steps.advance(args_.group_size));
-      finish_work();
+      end_work();
     }
     await_store_reads();
   }
@@ -48,52 +50,29 @@ class Differentiator {
   using Dq = Accumulator<panel_columns>;
   static constexpr int head_dim = Block::head_dim;
   // dV's product can run under the arithmetic for dS only where registers can hold P twice.
-  static constexpr bool starts_dv_early = Block::tile_queries == 64;
+  static constexpr bool starts_dv_early = Block::tile_queries == 64 && !Block::is_general;
+
+  struct Operands {
+    Rounded p;
+    Rounded ds;
+  };
 
   CK_DEVICE void step(const Steps& steps, bool is_first) {
     const int stage = queries_.acquire();
-    const auto q = block_.q[stage].view();
-    const auto d_o = block_.d_o[stage].view();
-    const uint32_t statistics = statistics_address_ + (stage * sizeof(typename Block::Statistics));
-
-    const Statistic references(statistics);
-    Scores p;
-    Scores dp;
-    multiply(p, own_rows(block_.k), transposed(q));
-    multiply(dp, own_rows(block_.v), transposed(d_o));
-    finish<1>(p);
-    references.for_each([&](int row, int column, float reference) {
-      p.at(row, column) = fast_exp2(fmaf(p.at(row, column), args_.scale_log2, -reference));
-    });
-    const Statistic row_dots(statistics + offsetof(typename Block::Statistics, row_dot));
-    hide(p, steps.tile());
-
-    Rounded rounded_p;
-    if constexpr (starts_dv_early) {
-      rounded_p = pinned(round_to<Element>(p));
-      multiply_add(dv_, rounded_p, d_o);
-    }
-    finish<starts_dv_early ? 1 : 0>(dp);
-    if (steps.is_last(args_.group_size)) values_.release();
-    row_dots.for_each([&](int row, int column, float row_dot) {
-      dp.at(row, column) = fmha::score_gradient(p.at(row, column), dp.at(row, column), row_dot);
-    });
-    const Rounded ds = pinned(round_to<Element>(dp));
-    if constexpr (!starts_dv_early) rounded_p = pinned(round_to<Element>(p));
-
+    const Operands operands = differentiate_scores(steps, stage, is_first);
     const auto start_key_gradients = [&] {
-      if constexpr (!starts_dv_early) multiply_add(dv_, rounded_p, d_o);
-      multiply_add(dk_, ds, q);
-      DsRows{ds_address_ + (parity_ * uint32_t{sizeof block_.ds[0]})}.store(ds);
+      DsRows{ds_address_ + (handover_.buffer() * uint32_t{sizeof block_.ds[0]})}.store(operands.ds);
+      if constexpr (!starts_dv_early) multiply_add(dv_, operands.p, block_.d_o[stage].view());
+      multiply_add(dk_, operands.ds, block_.q[stage].view());
     };
     if (is_first) {
-      reclaim_staging();
+      reclaim_staging();  // of the dK and dV before
       start_key_gradients();
-      announce_staged();
+      handover_.end_round();
       finish(dk_, dv_);
     } else {
       Dq dq;
-      start_last_steps_dq(dq);
+      start_previous_dq(dq);
       start_key_gradients();
       finish<starts_dv_early ? 1 : 2>(dq);
       stage_dq(dq);
@@ -102,47 +81,108 @@ class Differentiator {
     queries_.release();
   }
 
-  CK_DEVICE void hide(Scores& probabilities, int query_tile) const {
-    if (unmasked_tiles_.contains(query_tile)) return;
+  CK_DEVICE void start_scores(Scores& s, Scores& dp, int stage) const {
+    multiply(s, own_rows(block_.k), transposed(block_.q[stage].view()));
+    multiply(dp, own_rows(block_.v), transposed(block_.d_o[stage].view()));
+  }
+
+  CK_DEVICE Operands differentiate_scores(const Steps& steps, int stage, bool /*is_first*/)
+    requires(!Block::is_general)
+  {
+    const Statistic references(references_address(stage));
+    Scores p;
+    Scores dp;
+    start_scores(p, dp, stage);
+    finish<1>(p);
+    references.for_each([&](int row, int column, float reference) {
+      p.at(row, column) = fast_exp2(fmaf(p.at(row, column), args_.scale_log2, -reference));
+    });
+    const Statistic row_dots(row_dots_address(stage));
+    if (!unmasked_tiles_.contains(steps.tile())) p.fill_outside(visible_scores(steps.tile()), 0);
+    Operands operands;
+    if constexpr (starts_dv_early) {
+      operands.p = pinned(round_to<Element>(p));
+      multiply_add(dv_, operands.p, block_.d_o[stage].view());
+    }
+    finish<starts_dv_early ? 1 : 0>(dp);
+    if (steps.is_last()) values_.release();
+    row_dots.for_each([&](int row, int column, float row_dot) {
+      dp.at(row, column) = fmha::score_gradient(p.at(row, column), dp.at(row, column), row_dot);
+    });
+    operands.ds = pinned(round_to<Element>(dp));
+    if constexpr (!starts_dv_early) operands.p = pinned(round_to<Element>(p));
+    return operands;
+  }
+
+  CK_DEVICE Operands differentiate_scores(const Steps& steps, int stage, bool is_first)
+    requires(Block::is_general)
+  {
+    if (is_first || args_.group_size > 1) {
+      features_.enter_head(key_rows_.batch, (key_rows_.head * args_.group_size) + steps.head_in_group());
+    }
+    GradientTile whole{.at = {key_rows_.row, steps.tile() * Block::tile_queries},
+                       .is_masked = features_.reads_tensors() || !unmasked_tiles_.contains(steps.tile()),
+                       .references = references_address(stage),
+                       .row_dots = row_dots_address(stage)};
+    Scores p;
+    Scores dp;
+    start_scores(p, dp, stage);
+    if (whole.is_masked) {
+      whole.visible = visible_scores(steps.tile());
+      features_.apply_mask(whole.visible, whole.at);
+    }
+    finish(p, dp);
+    if (steps.is_last()) values_.release();
+    // A few columns at a time, for want of registers.
+    constexpr int width = 32;
+    Operands operands;
+    static_for<Block::tile_queries / width>([&](int part) {
+      Accumulator<width> some_p = p.template columns<width>(part);
+      Accumulator<width> some_dp = dp.template columns<width>(part);
+      differentiate(features_, args_.scale_log2, whole.from(part * width), some_p, some_dp);
+      operands.p.set_columns(part, pinned(round_to<Element>(some_p)));
+      operands.ds.set_columns(part, pinned(round_to<Element>(some_dp)));
+    });
+    return operands;
+  }
+
+  [[nodiscard]] CK_DEVICE LaneMask visible_scores(int query_tile) const {
     const auto seeing_queries = [&](int row) {
       const int key = key_rows_.row + row_in_warp(row);
       return args_.visibility.queries_seeing({key, key + 1});
     };
-    probabilities.fill_outside(seeing_queries, query_tile * Block::tile_queries, 0);
+    return LaneMask::inside(seeing_queries, query_tile * Block::tile_queries);
   }
 
-  CK_DEVICE void start_last_steps_dq(Dq& dq) {
-    block_.ds_ready.wait(parity_ ^ 1);
-    multiply(dq, transposed(block_.ds[parity_ ^ 1].view().panel(Block::dq_rows(group()))),
-             block_.k.view().panel(Block::dq_panel(group())));
+  CK_DEVICE void start_previous_dq(Dq& dq) {
+    handover_.await_previous_ds();
+    multiply(dq,
+             transposed(block_.ds[handover_.previous_buffer()].view().panel(Block::dq_rows(warp_group()))),
+             block_.k.view().panel(Block::dq_panel(warp_group())));
   }
 
   CK_DEVICE void stage_dq(Dq& dq) {
-    block_.staging_free[group()].wait(parity_ ^ 1);
+    handover_.await_free_staging();
+    // sums_column() is an XOR within each half of a row, and the same for rows that are 8 apart.
     constexpr uint32_t run_bytes = 8 * sizeof(float);
+    constexpr uint32_t row_bytes = panel_columns * sizeof(float);
     static_for<panel_columns / 8, rows_per_lane>([&](int run, int row) {
-      const uint32_t in_first_row = (dq_address_ ^ (run % 4 * run_bytes)) + (run / 4 * 4 * run_bytes);
-      store_shared_pair(in_first_row + (row * panel_columns * run_bytes), dq.at(row, 2 * run),
-                        dq.at(row, (2 * run) + 1));
+      const uint32_t in_first_row = (dq_address_ ^ (run % 4 * run_bytes)) + (run / 4 * (row_bytes / 2));
+      store_shared_pair(in_first_row + (8 * row * row_bytes), dq.at(row, 2 * run), dq.at(row, (2 * run) + 1));
     });
-    announce_staged();
+    handover_.end_round();
   }
 
-  CK_DEVICE void announce_staged() {
-    sync_warp();
-    if (elect_one()) block_.staged[group()].arrive();
-    parity_ ^= 1;
-  }
-
-  CK_DEVICE void finish_work() {
+  CK_DEVICE void end_work() {
     Dq dq;
-    start_last_steps_dq(dq);
-    dk_.scale_rows({args_.rows.dq.scale, args_.rows.dq.scale});
+    start_previous_dq(dq);
+    dk_.scale_rows({args_.scale, args_.scale});
+    if constexpr (Block::is_general) dv_.scale_rows({features_.kept_scale(), features_.kept_scale()});
     finish(dq);
     keys_.release();
     stage_dq(dq);
-    block_.ds_ready.wait(parity_ ^ 1);
-    if (args_.splits > 1) {
+    handover_.await_previous_ds();  // frees both buffers of dS
+    if (args_.blocks_per_tile > 1) {
       const Head head{key_rows_.batch, key_rows_.head};
       add_to_sums(args_.dv_sums, head, key_rows_.row, dv_);
       add_to_sums(args_.dk_sums, head, key_rows_.row, dk_);
@@ -151,7 +191,7 @@ class Differentiator {
     // dV is staged in the rows of dS that only this warp writes, and dK where it stages dQ.
     const SharedView<Element, Block::tile_keys, head_dim> over_ds{shared_address(block_.ds)};
     store_async(args_.dv, key_rows_, dv_, over_ds.template rows<rows_per_warp>(warp_));
-    block_.staging_free[group()].wait(parity_ ^ 1);
+    handover_.await_free_staging();
     store_async(args_.dk, key_rows_, dk_,
                 SharedView<Element, rows_per_warp, head_dim>{shared_address(&block_.staging[warp_])});
   }
@@ -169,9 +209,16 @@ class Differentiator {
 
   CK_DEVICE BackwardWork take_work() { return uniform_fields(works_.take(block_.work)); }
 
-  [[nodiscard]] CK_DEVICE int group() const { return static_cast<unsigned>(warp_) / warps_per_group; }
+  [[nodiscard]] CK_DEVICE int warp_group() const { return static_cast<unsigned>(warp_) / warps_per_group; }
   [[nodiscard]] CK_DEVICE auto own_rows(const Block::KeyTile& keys) const {
-    return keys.view().template rows<rows_per_group>(group());
+    return keys.view().template rows<rows_per_group>(warp_group());
+  }
+
+  [[nodiscard]] CK_DEVICE uint32_t references_address(int stage) const {
+    return statistics_address_ + (stage * sizeof(typename Block::Statistics));
+  }
+  [[nodiscard]] CK_DEVICE uint32_t row_dots_address(int stage) const {
+    return references_address(stage) + offsetof(typename Block::Statistics, row_dot);
   }
 
   using DsRows = WarpRows<Element, Block::tile_queries, Block::tile_keys * panel_row_bytes>;
@@ -183,7 +230,7 @@ class Differentiator {
   RingReader<1> keys_{block_.k_ring};
   RingReader<1> values_{block_.v_ring};
   RingReader<Block::stages> queries_{block_.query_ring};
-  uint32_t parity_ = 0;  // of this step: its buffer for dS, and its phase of the barriers
+  Handover<Block::groups> handover_{block_.handover, warp_group()};
 
   uint32_t statistics_address_ = kept(Statistic::lane_address(block_.statistics[0].reference));
   uint32_t ds_address_ = kept(block_.ds[0].view().warp_rows(warp_).lane_address);
@@ -194,7 +241,10 @@ class Differentiator {
   fmha::Range unmasked_tiles_;
   Accumulator<head_dim> dk_;
   Accumulator<head_dim> dv_;
+  ScoreFeatures<Element, true> features_{args_.features};
 };
+
+namespace {
 
 template <class Block>
 __global__ void __launch_bounds__(Block::threads, 1)
@@ -210,7 +260,7 @@ __global__ void __launch_bounds__(Block::threads, 1)
   await_previous_kernel();
 
   if (warp < warps_per_group) {
-    shrink_registers_to<24>();
+    shrink_registers_to<loader_registers(backward_tilings[Block::instance])>();
     if (warp == 1 || !elect_one()) return;
     if (warp == 0) {
       BackwardLoader(block, args).run();
@@ -218,7 +268,7 @@ __global__ void __launch_bounds__(Block::threads, 1)
       DqSender(block, args, warp - 2).run();
     }
   } else {
-    grow_registers_to<240>();
+    grow_registers_to<worker_registers(backward_tilings[Block::instance])>();
     Differentiator(block, args, warp - warps_per_group).run();
   }
 }

@@ -4,7 +4,9 @@
 // of S meanwhile. Steps run on from one tile of queries into the next, so the tensor cores never drain.
 #include "kernels/hopper/entries.hpp"
 #include "kernels/hopper/fmha_arguments.hpp"
-#include "kernels/hopper/persistent.cuh"
+#include "kernels/hopper/for_each_instance.cuh"
+#include "kernels/hopper/score_features.cuh"
+#include "kernels/hopper/tile_ranges.cuh"
 #include "kernels/hopper/tile_softmax.cuh"
 #include "tile/warp_group/product.cuh"
 #include "tile/warp_group/ring.cuh"
@@ -50,10 +52,11 @@ struct Forward {
   static constexpr int stages = forward_tilings[Instance].stages;
   static constexpr int threads = block_size(forward_tilings[Instance]);
   static constexpr int warps = groups * warps_per_group;
-  // Products from registers spare shared memory's bandwidth, but three groups lack the registers.
-  static constexpr bool holds_q = groups == 2;
+  static constexpr bool is_general = forward_tilings[Instance].is_general;
+  // Products from registers spare shared memory's bandwidth, where there are registers to spare.
+  static constexpr bool holds_q = groups == 2 && !(is_general && head_dim > 64);
   // With small heads the exponentials take as long as the products, and two groups must not overlap there.
-  static constexpr bool takes_turns_at_exp = head_dim == 64 && groups == 2;
+  static constexpr bool takes_turns_at_exp = head_dim == 64 && groups == 2 && !is_general;
   static constexpr int query_stages = holds_q ? 1 : 2;
 
   using KeyTile = SharedTile<Element, tile_keys, head_dim>;
@@ -78,7 +81,9 @@ struct Forward {
             tiles_holding<tile_keys>(args.visibility.keys_seen_by(queries), args.shape.seqlen_k)};
   }
 
-  // From the last tile to the first: under a causal mask the one that needs masking sets the reference too.
+  // Last tile first. Both a work's first tile and a masked one take the softmax's slow path, and under a
+  // causal
+  // mask this makes them the same tile.
   CK_DEVICE static void load_key_tiles(RingWriter<stages>& ring, KeyTile* tiles, const TensorMap& map,
                                        const Work& work, const fmha::Shape& shape) {
     const int head = work.head / shape.group_size();
@@ -129,6 +134,8 @@ struct Forward {
       take_queries();
       o_.clear();
       first_step();
+      // Only a finished product proves that Q has reached the registers.
+      if constexpr (holds_q) queries_.release();
       while (true) {
         while (--key_tile_ >= first_key_tile_) {
           step([&](const TileSoftmax::Correction& correction) {
@@ -145,6 +152,7 @@ struct Forward {
         }
         take_queries();
         step([&](const TileSoftmax::Correction& /*of no output yet*/) {
+          if constexpr (holds_q) queries_.release();
           write_output(finished_rows, finished);
         });
       }
@@ -193,14 +201,45 @@ struct Forward {
       multiply(s, q_, transposed(k));
     }
 
-    CK_DEVICE TileSoftmax::Correction weigh(Accumulator<tile_keys>& s) {
+    [[nodiscard]] CK_DEVICE LaneMask visible_scores() const {
+      const auto visible_keys = [&](int row) {
+        const int query = rows_.row + row_in_warp(row);
+        // Features must not read their tensors in the rows past the end.
+        return is_general && query >= args_.shape.seqlen_q
+                   ? Range{}
+                   : args_.visibility.keys_seen_by({query, query + 1});
+      };
+      return LaneMask::inside(visible_keys, key_tile_ * tile_keys);
+    }
+
+    CK_DEVICE TileSoftmax::Correction weigh(Accumulator<tile_keys>& s)
+      requires(is_general)
+    {
+      const ScoreOrigin at{rows_.row, key_tile_ * tile_keys};
+      const bool is_masked = features_.reads_tensors() || !unmasked_tiles_.contains(key_tile_);
+      LaneMask visible;
+      if (is_masked) {
+        visible = visible_scores();
+        features_.apply_mask(visible, at);
+      }
+      features_.to_scores(s, args_.scale_log2, at, visible,
+                          [](int /*row*/, int /*column*/, float /*tanh*/) {});
+      if (is_masked) s.fill_outside(visible, fmha::hidden_score);
+      const TileSoftmax::Correction correction = softmax_.cover(s, 1, true, [] {});
+      softmax_.exponentiate(s, correction);
+      if (features_.has_dropout()) {
+        features_.template for_each_dropped<tile_keys>(at,
+                                                       [&](int row, int column) { s.at(row, column) = 0; });
+      }
+      return correction;
+    }
+
+    CK_DEVICE TileSoftmax::Correction weigh(Accumulator<tile_keys>& s)
+      requires(!is_general)
+    {
       const auto to_scores = [&] {
         s.scale_rows({args_.scale_log2, args_.scale_log2});
-        const auto visible_keys = [&](int row) {
-          const int query = rows_.row + row_in_warp(row);
-          return args_.visibility.keys_seen_by({query, query + 1});
-        };
-        s.fill_outside(visible_keys, key_tile_ * tile_keys, fmha::hidden_score);
+        s.fill_outside(visible_scores(), fmha::hidden_score);
       };
       const TileSoftmax::Correction correction =
           softmax_.cover(s, args_.scale_log2, unmasked_tiles_.contains(key_tile_), to_scores);
@@ -212,6 +251,7 @@ struct Forward {
     CK_DEVICE bool take_work() {
       const Work work = uniform_fields(works_.take(shared_.work));
       rows_ = {0, work.first_query + (warp_ * rows_per_warp), work.head, work.batch};
+      if constexpr (is_general) features_.enter_head(work.batch, work.head);
       first_key_tile_ = work.key_tiles.begin;
       key_tile_ = work.key_tiles.end - 1;
       unmasked_tiles_ =
@@ -223,23 +263,29 @@ struct Forward {
       const auto q = shared_.q[queries_.acquire()].view();
       if constexpr (holds_q) {
         q_ = pinned(q.warp_rows(warp_).load());
-        queries_.release();
       } else {
         q_ = q.template rows<rows_per_group>(warp_ / warps_per_group);
       }
     }
 
     CK_DEVICE void write_output(BoxOrigin rows, const TileSoftmax& softmax) {
-      const fmha::OnlineSoftmax whole[rows_per_lane] = {softmax.whole_row(0), softmax.whole_row(1)};
-      o_.scale_rows({whole[0].normalizer(), whole[1].normalizer()});
+      const fmha::Features& features = args_.features.given;
+      fmha::OnlineSoftmax whole[rows_per_lane] = {softmax.whole_row(0), softmax.whole_row(1)};
+      float factors[rows_per_lane] = {features.dropout.kept_scale, features.dropout.kept_scale};
+      if (features.sinks.data != nullptr) {
+        static_for<rows_per_lane>(
+            [&](int row) { factors[row] *= whole[row].add_sink(features.sinks[rows.head], fast_exp2); });
+      }
+      o_.scale_rows({factors[0] * whole[0].normalizer(), factors[1] * whole[1].normalizer()});
       reclaim_staging();
       store_async(args_.o, rows, o_, shared_.staging[warp_].view());
       // Two of the four lanes that share two rows write one each.
       const int row = lane_index() % lanes_per_row;
       const int query = rows.row + row_in_warp(row);
       const float lse = row == 0 ? whole[0].lse() : whole[1].lse();
-      if (row < rows_per_lane && query < args_.shape.seqlen_q)
+      if (row < rows_per_lane && query < args_.shape.seqlen_q) {
         args_.lse.at(rows.batch, rows.head, query) = lse;
+      }
       o_.clear();
     }
 
@@ -263,6 +309,7 @@ struct Forward {
     Operand<Element, tile_keys> p_;
     Accumulator<head_dim> o_;
     TileSoftmax softmax_;
+    ScoreFeatures<Element, false> features_{args_.features};
   };
 };
 
@@ -284,11 +331,15 @@ __global__ void __launch_bounds__(Forward<Element, Instance>::threads, 1)
   await_previous_kernel();
 
   if (warp < warps_per_group) {
-    shrink_registers_to<Kernel::groups == 2 ? 40 : 32>();
-    if (warp == 0 && elect_one()) Kernel::deal_work_and_load_keys(shared, args);
-    if (warp == 1 && elect_one()) Kernel::load_values(shared, args);
+    shrink_registers_to<loader_registers(forward_tilings[Instance])>();
+    if (warp > 1 || !elect_one()) return;
+    if (warp == 0) {
+      Kernel::deal_work_and_load_keys(shared, args);
+    } else {
+      Kernel::load_values(shared, args);
+    }
   } else {
-    grow_registers_to<Kernel::groups == 2 ? 232 : 160>();
+    grow_registers_to<worker_registers(forward_tilings[Instance])>();
     typename Kernel::Attender(shared, args, warp - warps_per_group).run();
   }
 }

@@ -19,7 +19,8 @@ struct Tiling {
   int keys;
   int warp_groups;
   int stages;
-  double step_us;  // measured on an H100, for one tile of queries against one of keys
+  double step_us;           // measured on an H100, for one tile of queries against one of keys
+  bool is_general = false;  // takes the features that act on each score
 };
 
 // Each computing warp group owns 64 queries.
@@ -27,20 +28,56 @@ inline constexpr auto forward_tilings = std::to_array<Tiling>({
     {.head_dim = 64, .queries = 128, .keys = 128, .warp_groups = 2, .stages = 4, .step_us = 1.03},
     {.head_dim = 64, .queries = 192, .keys = 128, .warp_groups = 3, .stages = 4, .step_us = 1.42},
     {.head_dim = 128, .queries = 128, .keys = 128, .warp_groups = 2, .stages = 2, .step_us = 1.45},
+    {.head_dim = 64,
+     .queries = 128,
+     .keys = 128,
+     .warp_groups = 2,
+     .stages = 4,
+     .step_us = 1.3,
+     .is_general = true},
+    {.head_dim = 128,
+     .queries = 128,
+     .keys = 128,
+     .warp_groups = 2,
+     .stages = 2,
+     .step_us = 1.7,
+     .is_general = true},
 });
 
 // Each computing warp group owns 64 keys.
 inline constexpr auto backward_tilings = std::to_array<Tiling>({
     {.head_dim = 64, .queries = 128, .keys = 128, .warp_groups = 2, .stages = 2, .step_us = 2.2},
     {.head_dim = 128, .queries = 64, .keys = 128, .warp_groups = 2, .stages = 3, .step_us = 1.95},
+    {.head_dim = 64,
+     .queries = 128,
+     .keys = 128,
+     .warp_groups = 2,
+     .stages = 2,
+     .step_us = 2.8,
+     .is_general = true},
+    {.head_dim = 128,
+     .queries = 64,
+     .keys = 128,
+     .warp_groups = 2,
+     .stages = 3,
+     .step_us = 2.3,
+     .is_general = true},
 });
 
 constexpr int block_size(const Tiling& tiling) { return 128 * (tiling.warp_groups + 1); }
 
+// A block starts with an equal share of 512 registers a lane, in multiples of 8, and then deals them anew.
+constexpr int loader_registers(const Tiling& tiling) { return tiling.warp_groups == 2 ? 24 : 32; }
+constexpr int worker_registers(const Tiling& tiling) {
+  const int groups = tiling.warp_groups + 1;
+  return ((512 / groups / 8 * 8 * groups) - loader_registers(tiling)) / tiling.warp_groups;
+}
+
 // As in "hopper_fmha_fwd_bf16_d128_q128".
 inline std::string kernel_name(std::string_view job, DataType dtype, const Tiling& tiling) {
   return "hopper_" + std::string(job) + "_" + std::string(name_of(dtype)) + "_d" +
-         std::to_string(tiling.head_dim) + "_q" + std::to_string(tiling.queries);
+         std::to_string(tiling.head_dim) + "_q" + std::to_string(tiling.queries) +
+         (tiling.is_general ? "_general" : "");
 }
 
 inline constexpr std::string_view forward_job = "fmha_fwd";
@@ -49,5 +86,9 @@ inline constexpr std::string_view prepare_rows_job = "fmha_prepare_rows";
 inline constexpr std::string_view finish_rows_job = "fmha_finish_rows";
 inline constexpr std::string_view repack_kernel = "hopper_repack";
 inline constexpr std::string_view reset_tickets_kernel = "hopper_reset_tickets";
+inline constexpr std::string_view pack_mask_kernel = "hopper_pack_mask";
+inline constexpr std::string_view randval_kernel = "hopper_write_randval";
+inline constexpr std::string_view round_dbias_kernel = "hopper_round_dbias";
+inline constexpr std::string_view sink_gradient_kernel = "hopper_sum_sink_gradient";
 
 }  // namespace ck::hopper

@@ -7,6 +7,7 @@
 
 #include "base/integer.hpp"
 #include "base/message.hpp"
+#include "kernels/hopper/backward_sharing.hpp"
 #include "kernels/hopper/fmha_arguments.hpp"
 #include "kernels/hopper/fmha_schedules.hpp"
 
@@ -15,7 +16,7 @@ namespace {
 
 using fmha::Pass;
 
-// Tickets are ints, and each block draws one past the last.
+// Tickets, steps and runs of rows are all counted in ints.
 constexpr double most_row_runs = 1 << 30;
 
 KernelKey kernel_key(Pass pass, const Instance& instance) {
@@ -24,7 +25,7 @@ KernelKey kernel_key(Pass pass, const Instance& instance) {
   return {.signature = {.op = std::string(name_of(pass)),
                         .types = std::string(name_of(instance.dtype)),
                         .layouts = fmt::format("d{}", tiling.head_dim),
-                        .epilogue = "plain"},
+                        .epilogue = tiling.is_general ? "general" : "plain"},
           .algorithm = {.tile_shape = {tiling.queries, tiling.keys, tiling.head_dim},
                         .wave_shape = {is_forward ? tiling.warp_groups : 1,
                                        is_forward ? 1 : tiling.warp_groups, 1},
@@ -32,6 +33,35 @@ KernelKey kernel_key(Pass pass, const Instance& instance) {
                         .stages = tiling.stages,
                         .is_persistent = true},
           .architecture = std::string(architecture)};
+}
+
+double forward_cost(const fmha::Problem& problem, const Tiling& tiling, int blocks) {
+  const fmha::Shape& shape = problem.shape;
+  const int queries = std::max(shape.seqlen_q, 1);
+  // A tile meets what its middle row sees and half its own length more, in whole steps.
+  const double seen = problem.visibility(problem.window).visible_pairs() / queries;
+  const double met = seen + ((tiling.queries + tiling.keys - std::gcd(tiling.queries, tiling.keys)) / 2.0);
+  const double steps =
+      std::clamp<double>(met / tiling.keys, 1, std::max(ceil_div(shape.seqlen_k, tiling.keys), 1));
+  const double tiles = static_cast<double>(shape.batch) * shape.heads_q * ceil_div(queries, tiling.queries);
+  return std::max(std::ceil(tiles / blocks), 1.0) * steps * tiling.step_us;
+}
+
+double backward_cost(const fmha::Problem& problem, const Tiling& tiling, int blocks) {
+  constexpr double bytes_per_us = 3e6;
+  const fmha::Shape& shape = problem.shape;
+  const double steps = choose_sharing(shape, problem.visibility(problem.window), tiling, blocks).steps;
+  // The sums of dQ are cleared, added to and read, and the rows of K, V, dK and dV pass through whole tiles.
+  const double rows =
+      static_cast<double>(shape.batch) * ((3.0 * shape.heads_q * shape.seqlen_q) +
+                                          (2.0 * shape.heads_k * round_up(shape.seqlen_k, tiling.keys)));
+  return (steps * tiling.step_us) + (rows * tiling.head_dim * sizeof(float) / bytes_per_us);
+}
+
+bool changes_scores(const fmha::Problem& problem) {
+  const fmha::Algorithm& algorithm = problem.spec.algorithm;
+  return algorithm.bias != fmha::BiasKind::none || algorithm.has_dropout || problem.softcap > 0 ||
+         problem.has_mask_tensor;
 }
 
 class FmhaKernel final : public Kernel {
@@ -44,9 +74,7 @@ class FmhaKernel final : public Kernel {
     const fmha::Shape& shape = problem.shape;
     if (target.architecture != architecture) return "the CUDA kernels need a Hopper GPU (sm_90)";
     if (problem.dtype() == DataType::fp32) return "GPU attention takes dtype fp16 or bf16, not fp32";
-    if (const auto feature = problem.first_extra_feature()) {
-      return fmt::format("{} is not supported on Hopper", *feature);
-    }
+    if (problem.spec.signature.mode == fmha::Mode::group) return "mode=group is not supported on Hopper";
     if (problem.pass == Pass::backward && problem.spec.algorithm.is_deterministic) {
       return "is_deterministic is not supported on Hopper, whose backward pass sums DQ in any order";
     }
@@ -64,26 +92,15 @@ class FmhaKernel final : public Kernel {
     if (widest > instance_.tiling.head_dim) {
       return fmt::format("it is for head dimensions up to {}", instance_.tiling.head_dim);
     }
+    if (changes_scores(problem) && !instance_.tiling.is_general)
+      return "it takes no bias, soft cap, MASK or dropout";
     return std::nullopt;
   }
 
   [[nodiscard]] double cost(const Problem& any, const Target& target) const override {
     const fmha::Problem& problem = fmha::problem_of(any);
-    const fmha::Shape& shape = problem.shape;
-    const Tiling& tiling = instance_.tiling;
-    const bool is_forward = problem.pass == Pass::forward;
-    const int resident = is_forward ? tiling.queries : tiling.keys;
-    const int streamed = is_forward ? tiling.keys : tiling.queries;
-    const int resident_length = std::max(is_forward ? shape.seqlen_q : shape.seqlen_k, 1);
-    const int streamed_length = is_forward ? shape.seqlen_k : shape.seqlen_q;
-    // A tile meets what its middle row sees and half its own length more, in whole steps.
-    const double seen = problem.visibility(problem.window).visible_pairs() / resident_length;
-    const double steps =
-        std::clamp((seen + ((resident + streamed) / 2.0) - (std::gcd(resident, streamed) / 2.0)) / streamed,
-                   1.0, std::max<double>(ceil_div(streamed_length, streamed), 1));
-    const double tiles =
-        static_cast<double>(shape.batch) * shape.heads_q * ceil_div(resident_length, resident);
-    return std::max(std::ceil(tiles / target.compute_units), 1.0) * steps * tiling.step_us;
+    return (problem.pass == Pass::forward ? forward_cost : backward_cost)(problem, instance_.tiling,
+                                                                          target.compute_units);
   }
 
   [[nodiscard]] std::unique_ptr<Schedule> schedule(const Problem& any, const Target& target) const override {

@@ -1,7 +1,7 @@
 // The small kernels around attention's main ones.
 #include "kernels/hopper/backward_rows.cuh"
 #include "kernels/hopper/entries.hpp"
-#include "kernels/hopper/persistent.cuh"
+#include "kernels/hopper/for_each_instance.cuh"
 
 namespace ck::hopper {
 namespace {
@@ -11,7 +11,30 @@ __global__ void reset_tickets(int* tickets) {
   *tickets = 0;
 }
 
-// A thread moves 8 channels, one by one, since either side may have any strides and alignment.
+struct alignas(16) Chunk {
+  uint16_t values[8];
+};
+
+// These bits are set in every infinity and NaN of both types, and in few other values.
+CK_DEVICE bool may_be_infinite(const Chunk& chunk) {
+  bool is_suspect = false;
+  static_for<8>([&](int i) { is_suspect |= (chunk.values[i] & 0x7c00) == 0x7c00; });
+  return is_suspect;
+}
+
+CK_DEVICE bool is_hidden_key(const RepackArguments& args, int batch, int key_head, int key) {
+  const int queries = args.mask.query_stride == 0 ? 1 : args.shape.seqlen_q;
+  const int group_size = args.shape.group_size();
+  for (int head = key_head * group_size; head < (key_head + 1) * group_size; ++head) {
+    for (int query = 0; query < queries; ++query) {
+      if (static_cast<const uint8_t*>(args.mask.data)[args.mask.index(batch, head, query, key)] != 0)
+        return false;
+    }
+  }
+  return true;
+}
+
+// A thread moves 8 channels. Either side may have any strides and alignment.
 __global__ void __launch_bounds__(streaming_block_size) repack(const __grid_constant__ RepackArguments args) {
   tile::await_previous_kernel();
   const int chunks = ceil_div(args.channels, 8);
@@ -25,13 +48,27 @@ __global__ void __launch_bounds__(streaming_block_size) repack(const __grid_cons
   const auto* from = args.from.row<uint16_t>(batch, position, head);
   auto* to = args.to.row<uint16_t>(batch, position, head);
   const int first = static_cast<int>(index % chunks) * 8;
-  uint16_t values[8];
-  static_for<8>([&](int i) {
-    values[i] = first + i < args.channels ? from[(first + i) * args.from.channel_stride] : 0;
-  });
-  static_for<8>([&](int i) {
-    if (first + i < args.padded_channels) to[(first + i) * args.to.channel_stride] = values[i];
-  });
+  const auto is_whole_chunk = [&](const uint16_t* start, const fmha::HeadTensor& tensor, int channels) {
+    return first + 8 <= channels && tensor.channel_stride == 1 &&
+           reinterpret_cast<uintptr_t>(start) % sizeof(Chunk) == 0;
+  };
+  Chunk chunk{};
+  if (is_whole_chunk(from, args.from, args.channels)) {
+    chunk = *reinterpret_cast<const Chunk*>(from + first);
+  } else {
+    static_for<8>([&](int i) {
+      if (first + i < args.channels) chunk.values[i] = from[(first + i) * args.from.channel_stride];
+    });
+  }
+  if (args.mask.data != nullptr && may_be_infinite(chunk) && is_hidden_key(args, batch, head, position))
+    chunk = {};
+  if (is_whole_chunk(to, args.to, args.padded_channels)) {
+    *reinterpret_cast<Chunk*>(to + first) = chunk;
+  } else {
+    static_for<8>([&](int i) {
+      if (first + i < args.padded_channels) to[(first + i) * args.to.channel_stride] = chunk.values[i];
+    });
+  }
 }
 
 // Each warp takes one run of rows. Calls f(head, first position).

@@ -1,5 +1,6 @@
 #include <optional>
 
+#include "kernels/hopper/feature_passes.hpp"
 #include "kernels/hopper/fmha_arguments.hpp"
 #include "kernels/hopper/fmha_schedules.hpp"
 #include "kernels/hopper/staged_tensor.hpp"
@@ -14,12 +15,15 @@ class ForwardSchedule final : public Schedule {
         tiling_(instance.tiling),
         order_(TileOrder::make(problem.shape.batch * problem.shape.heads_q,
                                ceil_div(problem.shape.seqlen_q, tiling_.queries),
-                               tiles_to_even_out(problem, target))) {
+                               tiles_to_even_out(problem, target))),
+        features_(problem, target, layout_) {
     launches = {persistent_launch(instance, order_, target)};
     if (order_.size() == 0) return;
     for (const StagedTensor* input : {&q_, &k_, &v_}) input->report(launches);
-    // Equal tiles are dealt in turn, which saves a launch.
-    if (order_.last_heads > 0 && order_.size() > target.compute_units) {
+    features_.report_before(launches);
+    // A few rounds of equal tiles are dealt in turn, which saves a launch. Tickets also let the other blocks
+    // take over from one that has to wait for a multiprocessor.
+    if (order_.size() > (order_.last_heads > 0 ? 1 : 8) * target.compute_units) {
       tickets_ = layout_.reserve<int>(1);
       launches.push_back(reset_);
     }
@@ -40,8 +44,12 @@ class ForwardSchedule final : public Schedule {
                                      .visibility = given.visibility,
                                      .scale_log2 = given.scale_log2,
                                      .order = order_,
-                                     .tickets = tickets_ ? tickets_->in(bindings.workspace) : nullptr};
-    for (const StagedTensor* input : {&q_, &k_, &v_}) input->repack(bindings, queue);
+                                     .tickets = tickets_ ? tickets_->in(bindings.workspace) : nullptr,
+                                     .features = features_.arguments(bindings)};
+    q_.repack(bindings, queue);
+    k_.repack(bindings, queue);
+    v_.repack(bindings, queue, arguments.features.given.mask, given.shape);
+    features_.run_before(arguments.features, queue);
     if (tickets_) queue.launch(reset_, arguments.tickets);
     queue.launch(launches.front(), arguments);
     o_.repack(bindings, queue);
@@ -52,9 +60,10 @@ class ForwardSchedule final : public Schedule {
   Tiling tiling_;
   TileOrder order_;
   WorkspaceLayout layout_;
+  FeaturePasses features_;
   StagedTensor q_{problem_, CK_FMHA_Q, layout_};
   StagedTensor k_{problem_, CK_FMHA_K, layout_};
-  StagedTensor v_{problem_, CK_FMHA_V, layout_};
+  StagedTensor v_{problem_, CK_FMHA_V, layout_, problem_.has_mask_tensor};
   StagedTensor o_{problem_, CK_FMHA_O, layout_};
   std::optional<WorkspaceLayout::Part<int>> tickets_;
   Launch reset_{reset_tickets_kernel};

@@ -29,9 +29,10 @@ int64_t padded_channels(const TensorDesc& desc) { return round_up(desc.shape[cha
 
 }  // namespace
 
-StagedTensor::StagedTensor(const Problem& problem, int slot, WorkspaceLayout& workspace)
+StagedTensor::StagedTensor(const Problem& problem, int slot, WorkspaceLayout& workspace,
+                           bool is_always_packed)
     : slot_(slot), tensor_(problem.tensors[slot]) {
-  if (is_mappable(tensor_.desc, problem.alignment)) return;
+  if (!is_always_packed && is_mappable(tensor_.desc, problem.alignment)) return;
   const int64_t elements = row_count(tensor_.desc) * padded_channels(tensor_.desc);
   // An empty tensor may have no pointer, but its map needs an address.
   packed_ = workspace.reserve<uint16_t>(std::max(elements, chunk));
@@ -42,7 +43,8 @@ void StagedTensor::report(std::vector<Launch>& launches) const {
   if (repack_.grid[0] > 0) launches.push_back(repack_);
 }
 
-void StagedTensor::repack(const Bindings& bindings, const GpuQueue& queue) const {
+void StagedTensor::repack(const Bindings& bindings, const GpuQueue& queue, const fmha::ScoreTensor& mask,
+                          const fmha::Shape& shape) const {
   if (!packed_) return;
   const TensorDesc& desc = tensor_.desc;
   const bool is_input = tensor_.direction == CK_DIRECTION_IN;
@@ -53,7 +55,9 @@ void StagedTensor::repack(const Bindings& bindings, const GpuQueue& queue) const
                                         .heads = static_cast<int>(desc.shape[head]),
                                         .channels = static_cast<int>(desc.shape[channel]),
                                         .padded_channels = static_cast<int>(is_input ? padded_channels(desc)
-                                                                                     : desc.shape[channel])});
+                                                                                     : desc.shape[channel]),
+                                        .mask = mask,
+                                        .shape = shape});
 }
 
 fmha::HeadTensor StagedTensor::callers_view(const Bindings& bindings) const {
@@ -80,6 +84,7 @@ tile::TensorMap StagedTensor::map(const Bindings& bindings, const GpuQueue& queu
     const bool is_used = desc.shape[axis] > 1 && stride > 0;
     return static_cast<uint64_t>((is_used ? stride : padded_channels(desc)) * element_bytes);
   };
+  // The strides need not grow from axis to axis: the driver checks each alone.
   return queue.encode(
       {.data = tensor.data,
        .dtype = desc.dtype,

@@ -16,13 +16,14 @@ namespace ck::hopper {
 // its strides, and through a packed copy in the workspace where it can't.
 class StagedTensor {
  public:
-  StagedTensor(const Problem& problem, int slot, WorkspaceLayout& workspace);
+  StagedTensor(const Problem& problem, int slot, WorkspaceLayout& workspace, bool is_always_packed = false);
 
   // Adds the launch that makes or empties the packed copy, if there is one.
   void report(std::vector<Launch>& launches) const;
 
-  // Packs an input, or unpacks an output.
-  void repack(const Bindings& bindings, const GpuQueue& queue) const;
+  // Packs an input, or unpacks an output. RepackArguments says what a mask does.
+  void repack(const Bindings& bindings, const GpuQueue& queue, const fmha::ScoreTensor& mask = {},
+              const fmha::Shape& shape = {}) const;
 
   // Rows are 16-byte aligned, contiguous, and zero up to a multiple of 8 channels.
   [[nodiscard]] fmha::HeadTensor view(const Bindings& bindings) const;

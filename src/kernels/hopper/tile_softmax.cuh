@@ -30,10 +30,13 @@ class TileSoftmax {
   // Turns a covered tile into weights.
   template <int Keys>
   CK_DEVICE void exponentiate(tile::Accumulator<Keys>& values, const Correction& correction) {
-    values.for_each([&](float& value, int row, int /*column*/) {
+    // Summed apart, since single weights would stop counting beside a total of 2^24.
+    float sums[tile::rows_per_lane] = {};
+    values.for_each([&](float& value, int row, int column) {
       value = tile::fast_exp2(fmaf(value, correction.pending_scale, -rows_[row].reference));
-      rows_[row].total_weight += value;
+      sums[row] = column == 0 ? value : sums[row] + value;
     });
+    static_for<tile::rows_per_lane>([&](int row) { rows_[row].total_weight += sums[row]; });
   }
 
   // With the weights of the row's other lanes added in.

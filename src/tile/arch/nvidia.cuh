@@ -27,6 +27,7 @@ CK_DEVICE int uniform(int value) { return __shfl_sync(all_lanes, value, 0); }
 CK_DEVICE uint32_t kept(uint32_t value) { return __shfl_xor_sync(all_lanes, value, 0); }
 
 CK_DEVICE int warp_index() { return uniform(static_cast<int>(threadIdx.x / warp_size)); }
+CK_DEVICE uint32_t from_lane(uint32_t value, int lane) { return __shfl_sync(all_lanes, value, lane); }
 CK_DEVICE void sync_warp() { __syncwarp(); }
 CK_DEVICE bool any_lane(bool condition) { return __any_sync(all_lanes, condition ? 1 : 0) != 0; }
 
@@ -53,6 +54,13 @@ CK_DEVICE float max_lanes(float value) {
 CK_DEVICE float fast_exp2(float power) {
   float result = 0;
   asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(power));
+  return result;
+}
+
+// Within 2^-11 of the result.
+CK_DEVICE float fast_tanh(float value) {
+  float result = 0;
+  asm("tanh.approx.f32 %0, %1;" : "=f"(result) : "f"(value));
   return result;
 }
 

@@ -34,31 +34,6 @@ CK_DEVICE void prefetch_bytes(const void* data, uint32_t bytes) {
   asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(data), "r"(bytes));
 }
 
-// 16 bytes of global memory where `condition` holds, and zeros where not. A branch instead would keep the
-// compiler from sharing address arithmetic. It passes the L1 cache, so it sees what other blocks wrote.
-CK_DEVICE uint4 load_chunk_if(bool condition, const void* from) {
-  uint4 chunk{};
-  asm volatile("{.reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global.cg.v4.b32 {%0, %1, %2, %3}, [%4];}"
-               : "+r"(chunk.x), "+r"(chunk.y), "+r"(chunk.z), "+r"(chunk.w)
-               : "l"(from), "r"(condition ? 1 : 0)
-               : "memory");
-  return chunk;
-}
-
-CK_DEVICE void store_chunk_if(bool condition, void* to, uint4 chunk) {
-  asm volatile(
-      "{.reg .pred p; setp.ne.u32 p, %5, 0; @p st.global.v4.b32 [%4], {%0, %1, %2, %3};}" ::"r"(chunk.x),
-      "r"(chunk.y), "r"(chunk.z), "r"(chunk.w), "l"(to), "r"(condition ? 1 : 0)
-      : "memory");
-}
-
-// Atomically, element by element.
-CK_DEVICE void add_pair_if(bool condition, float* to, float low, float high) {
-  asm volatile("{.reg .pred p; setp.ne.u32 p, %3, 0; @p red.global.add.v2.f32 [%0], {%1, %2};}" ::"l"(to),
-               "f"(low), "f"(high), "r"(condition ? 1 : 0)
-               : "memory");
-}
-
 CK_DEVICE void store_box(const TensorMap& map, BoxOrigin at, uint32_t from) {
   asm volatile(
       "cp.async.bulk.tensor.4d.global.shared::cta.bulk_group [%0, {%1, %2, %3, %4}], [%5];" ::"l"(&map),

@@ -77,7 +77,7 @@ CK_DEVICE void await_count(const int* counter, int count) {
 
 // Every Hopper kernel is launched early, and calls this before it touches global memory.
 CK_DEVICE void await_previous_kernel() {
-  asm volatile("griddepcontrol.launch_dependents; griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
 }
 
 template <int Registers>

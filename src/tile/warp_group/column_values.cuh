@@ -31,7 +31,7 @@ class ColumnValues {
   }
 
  private:
-  static constexpr int early_pairs = 8;
+  static constexpr int early_pairs = std::min(Columns, 64) / 8;
 
   [[nodiscard]] CK_DEVICE float2 load(int pair) const {
     return load_shared_pair(lane_address_ + (pair * 8 * sizeof(float)));

@@ -18,7 +18,8 @@ CK_DEVICE Transposed<View> transposed(View view) {
   return {view};
 }
 
-// Makes the compiler finish computing a tile here, and start using it no earlier.
+// Keeps the compiler's front end from moving a tile's arithmetic across this point. It emits no instruction,
+// so it doesn't wait for loads, and the assembler still schedules freely.
 template <class Tile>
 CK_DEVICE void pin_tile(Tile& tile) {
   static_for<sizeof(Tile) / sizeof(uint32_t)>([&](int index) { pin(tile.registers[index]); });

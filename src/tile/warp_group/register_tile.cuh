@@ -28,6 +28,29 @@ CK_DEVICE uint32_t columns_between(int begin, int end) {
   return columns_before(end) & ~columns_before(begin);
 }
 
+// One bit for each of a lane's elements, in a tile of up to 128 columns.
+struct LaneMask {
+  uint32_t rows[rows_per_lane] = {all_lanes, all_lanes};
+
+  // The elements inside range_of(row), for a tile that starts at `first_column`.
+  template <class RangeOf>
+  CK_DEVICE static LaneMask inside(RangeOf range_of, int first_column) {
+    LaneMask mask;
+    static_for<rows_per_lane>([&](int row) {
+      const auto [begin, end] = range_of(row);
+      mask.rows[row] = columns_between(begin - first_column, end - first_column);
+    });
+    return mask;
+  }
+
+  [[nodiscard]] CK_DEVICE bool has(int row, int column) const { return (rows[row] & (1U << column)) != 0; }
+
+  // For the part of the tile that starts at this column.
+  [[nodiscard]] CK_DEVICE LaneMask from(int column) const {
+    return {{rows[0] >> (column / lanes_per_row), rows[1] >> (column / lanes_per_row)}};
+  }
+};
+
 // fp32 values, as a product leaves them.
 template <int Columns>
 struct Accumulator {
@@ -54,17 +77,19 @@ struct Accumulator {
     for_each([&](float& value, int row, int /*column*/) { value *= factors[row]; });
   }
 
-  // Sets every element to `fill` that lies outside range_of(row), which counts from `first_column`.
-  template <class RangeOf>
-  CK_DEVICE void fill_outside(RangeOf range_of, int first_column, float fill) {
+  CK_DEVICE void fill_outside(LaneMask mask, float fill) {
     static_assert(columns_per_lane <= 32, "a row's mask is one register");
-    static_for<rows_per_lane>([&](int row) {
-      const auto [begin, end] = range_of(row);
-      const uint32_t inside = columns_between(begin - first_column, end - first_column);
-      static_for<columns_per_lane>([&](int column) {
-        if ((inside & (1U << column)) == 0) at(row, column) = fill;
-      });
+    static_for<rows_per_lane, columns_per_lane>([&](int row, int column) {
+      if (!mask.has(row, column)) at(row, column) = fill;
     });
+  }
+
+  // The `index`th run of `Count` columns.
+  template <int Count>
+  [[nodiscard]] CK_DEVICE Accumulator<Count> columns(int index) const {
+    Accumulator<Count> part;
+    static_for<Count / 2>([&](int i) { part.registers[i] = registers[(index * Count / 2) + i]; });
+    return part;
   }
 };
 
@@ -73,6 +98,11 @@ template <class Element, int Columns>
 struct Operand {
   static constexpr int fragments = Columns / 16;
   uint32_t registers[4 * fragments];
+
+  template <int Count>
+  CK_DEVICE void set_columns(int index, const Operand<Element, Count>& part) {
+    static_for<Count / 4>([&](int i) { registers[(index * Count / 4) + i] = part.registers[i]; });
+  }
 
   CK_DEVICE uint32_t* fragment(int index) { return &registers[4 * index]; }
   [[nodiscard]] CK_DEVICE const uint32_t* fragment(int index) const { return &registers[4 * index]; }

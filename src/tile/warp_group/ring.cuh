@@ -2,6 +2,10 @@
 // barriers. Its users index their own arrays by the stage that it gives them.
 #pragma once
 
+#include <array>
+#include <bit>
+
+#include "base/static_ford.hpp"
 #include "tile/arch/sm90_sync.cuh"
 
 namespace ck::tile {
@@ -95,5 +99,13 @@ class RingReader {
   Ring<Stages>& ring_;
   RingPosition<Stages> position_;
 };
+
+// A struct of ints that every lane has read alike, moved to scalar registers.
+template <class Ints>
+CK_DEVICE Ints uniform_fields(const Ints& ints) {
+  auto fields = std::bit_cast<std::array<int, sizeof(Ints) / sizeof(int)>>(ints);
+  static_for<sizeof(Ints) / sizeof(int)>([&](int field) { fields[field] = uniform(fields[field]); });
+  return std::bit_cast<Ints>(fields);
+}
 
 }  // namespace ck::tile

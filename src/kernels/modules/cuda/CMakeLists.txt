@@ -13,13 +13,12 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--use_fast_math;--expt-relaxed-c
 ckplan_add_module(ckplan_cuda cuda)
 target_link_libraries(ckplan_cuda PRIVATE CUDA::cudart_static)
 
-set(hopper_kernels fmha_backward.cu fmha_forward.cu fmha_support.cu)
+set(hopper_kernels fmha_backward.cu fmha_feature_passes.cu fmha_forward.cu fmha_support.cu)
 list(TRANSFORM hopper_kernels PREPEND ../../hopper/)
 target_sources(ckplan_cuda PRIVATE ../../../backends/cuda/driver.cpp ${hopper_kernels})
 target_compile_options(ckplan_cuda PRIVATE
-  "$<$<COMPILE_LANGUAGE:CUDA>:-gencode=arch=compute_90a,code=sm_90a;-Xptxas=--warn-on-spills>")
+  "$<$<COMPILE_LANGUAGE:CUDA>:-gencode=arch=compute_90a,code=sm_90a>")
 
-# Later cards compile the PTX when they first need it. These kernels use all 255 registers, and some park
-# a word or two in memory, which is no cause for a warning.
+# Later cards compile the PTX when they first need it.
 ckplan_add_portable_kernels(ckplan_cuda CUDA)
 target_compile_options(ckplan_cuda_portable PRIVATE -arch=compute_80 -code=sm_80,sm_90,compute_80)

@@ -13,6 +13,7 @@ EntryGroup hopper_group() {
   EntryGroup group{[](std::string_view architecture) { return architecture == hopper::architecture; }, {}};
   hopper::add_forward_entries(group.entries);
   hopper::add_backward_entries(group.entries);
+  hopper::add_feature_entries(group.entries);
   hopper::add_support_entries(group.entries);
   return group;
 }

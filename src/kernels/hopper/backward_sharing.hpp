@@ -1,0 +1,52 @@
+// With few heads of keys or few keys there are too few tiles of keys to fill the GPU. Several blocks then
+// share a tile: each takes a part of its steps, and they add up dK and dV in the workspace.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/integer.hpp"
+#include "kernels/hopper/fmha_instances.hpp"
+#include "ops/fmha/arguments.hpp"
+
+namespace ck::hopper {
+
+struct Sharing {
+  int blocks_per_tile = 1;
+  double steps = 0;  // the kernel's estimated time, in steps of its main loop
+};
+
+// The sharing with the shortest estimated time.
+inline Sharing choose_sharing(const fmha::Shape& shape, const fmha::Visibility& visibility,
+                              const Tiling& tiling, int blocks) {
+  constexpr double steps_around_own_tile = 1.5;
+  constexpr double steps_around_shared_tile = 3;
+  constexpr int most_blocks_per_tile = 32;
+
+  const double tiles =
+      static_cast<double>(shape.batch) * shape.heads_k * ceil_div(shape.seqlen_k, tiling.keys);
+  if (tiles == 0) return {};
+  const int most_queries = std::min(shape.seqlen_q, visibility.highest - visibility.lowest + tiling.keys);
+  const double most_steps = static_cast<double>(shape.group_size()) * ceil_div(most_queries, tiling.queries);
+  const double mean_steps = shape.group_size() * visibility.visible_pairs() / shape.seqlen_k / tiling.queries;
+  const bool tiles_are_alike = visibility.hides_nothing() || mean_steps > 0.8 * most_steps;
+
+  const auto among = [&](int sharers) {
+    const double overhead = sharers == 1 ? steps_around_own_tile : steps_around_shared_tile;
+    const double longest = std::ceil(most_steps / sharers) + overhead;
+    const double rounds = tiles * sharers / blocks;
+    const double busy = tiles_are_alike ? std::ceil(rounds) * longest
+                                        : std::max(longest, rounds * ((mean_steps / sharers) + overhead));
+    // Clearing and rounding the sums take about a step each for a round of tiles, and more to start.
+    return Sharing{sharers, busy + (sharers == 1 ? 0 : 2 + (2 * tiles / blocks))};
+  };
+  Sharing best = among(1);
+  if (tiles > 8.0 * blocks) return best;
+  for (int sharers = 2; sharers <= std::min<double>(most_steps, most_blocks_per_tile); ++sharers) {
+    // Only for a clear gain, since the sums also cost memory.
+    if (among(sharers).steps < 0.95 * best.steps) best = among(sharers);
+  }
+  return best;
+}
+
+}  // namespace ck::hopper

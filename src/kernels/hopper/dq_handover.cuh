@@ -1,0 +1,63 @@
+// How dS and dQ pass through a backward block's shared memory, in rounds: one for each step of a work, and
+// one more at its end. In a round a warp group writes the step's dS and stages the dQ of the step before.
+// Its sender then fences both, reports dS as readable, and sends dQ on.
+#pragma once
+
+#include "tile/arch/sm90_sync.cuh"
+
+namespace ck::hopper {
+
+template <int WarpGroups>
+struct HandoverBarriers {
+  tile::PhaseBarrier written[WarpGroups];
+  tile::PhaseBarrier readable;
+  tile::PhaseBarrier sent[WarpGroups];
+
+  CK_DEVICE void init() {
+    readable.init(WarpGroups);
+    for (int group = 0; group < WarpGroups; ++group) {
+      written[group].init(tile::warps_per_group);
+      sent[group].init(1);
+    }
+  }
+};
+
+// One warp group's side of it, held by each of its warps and by its sender.
+template <int WarpGroups>
+class Handover {
+ public:
+  CK_DEVICE Handover(HandoverBarriers<WarpGroups>& barriers, int warp_group)
+      : barriers_(barriers), warp_group_(warp_group) {}
+
+  // dS has two buffers, which the rounds use in turn.
+  [[nodiscard]] CK_DEVICE uint32_t buffer() const { return parity_; }
+  [[nodiscard]] CK_DEVICE uint32_t previous_buffer() const { return parity_ ^ 1; }
+
+  // All of the previous round's dS can now be read, and every product on the dS before it has ended.
+  CK_DEVICE void await_previous_ds() const { barriers_.readable.wait(parity_ ^ 1); }
+  CK_DEVICE void await_free_staging() const { barriers_.sent[warp_group_].wait(parity_ ^ 1); }
+
+  CK_DEVICE void end_round() {
+    tile::sync_warp();
+    if (tile::elect_one()) barriers_.written[warp_group_].arrive();
+    parity_ ^= 1;
+  }
+
+  // The sender's round. The staged dQ must have been read when `send` returns.
+  template <class Send>
+  CK_DEVICE void relay(Send send) {
+    barriers_.written[warp_group_].wait(parity_);
+    tile::fence_async_readers();
+    barriers_.readable.arrive();
+    send();
+    barriers_.sent[warp_group_].arrive();
+    parity_ ^= 1;
+  }
+
+ private:
+  HandoverBarriers<WarpGroups>& barriers_;
+  int warp_group_;
+  uint32_t parity_ = 0;
+};
+
+}  // namespace ck::hopper

@@ -1,0 +1,65 @@
+// What the host hands to Hopper's kernels for attention's features.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "base/data_type.hpp"
+#include "ops/fmha/arguments.hpp"
+
+namespace ck::hopper {
+
+// MASK as bits, in the order in which lanes hold scores: a word has one lane's 32 of 128 columns in one row.
+// Rows are queries in the forward pass and keys in the backward pass. A broadcast axis has stride 0.
+struct PackedMask {
+  static constexpr int columns_per_tile = 128;
+  static constexpr int words_per_row = 4;
+
+  uint32_t* words = nullptr;  // null without a MASK
+  int64_t batch_stride = 0;
+  int64_t head_stride = 0;
+  int64_t tile_stride = 0;
+  int64_t row_stride = 0;
+
+  [[nodiscard]] CK_HOST_DEVICE uint32_t* row(int batch, int head, int tile, int index) const {
+    return words + (batch * batch_stride) + (head * head_stride) + (tile * tile_stride) +
+           (index * row_stride);
+  }
+};
+
+struct FeatureArguments {
+  fmha::Features given;
+  int diagonal_offset = 0;
+  PackedMask mask;
+  fmha::ScoreTensor dbias_sums;  // fp32, in the workspace
+};
+
+// The lengths of a [batch, head, query, key] tensor as it is stored.
+using ScoreShape = std::array<int, 4>;
+
+struct PackMaskArguments {
+  fmha::ScoreTensor from;  // with its last two axes swapped for the backward pass, as is `shape`
+  ScoreShape shape;
+  PackedMask to;
+};
+
+struct RandvalArguments {
+  fmha::ScoreTensor to;
+  ScoreShape shape;
+  fmha::Dropout dropout;
+};
+
+struct RoundDbiasArguments {
+  fmha::ScoreTensor from, to;
+  ScoreShape shape;
+  DataType dtype;
+};
+
+struct SinkGradientArguments {
+  fmha::Shape shape;
+  fmha::RowStatistic lse, row_dots;
+  fmha::StridedVector<const float> sinks;
+  fmha::StridedVector<float> dsinks;
+};
+
+}  // namespace ck::hopper

@@ -1,0 +1,55 @@
+// Accesses to global memory under a condition. A branch instead would keep the compiler from sharing
+// address arithmetic between them.
+#pragma once
+
+#include "tile/arch/nvidia.cuh"
+
+namespace ck::tile {
+
+// Zeros where `condition` fails. It bypasses the L1 cache, so it sees what other blocks wrote.
+CK_DEVICE uint4 load_chunk_if(bool condition, const void* from) {
+  uint4 chunk{};
+  asm volatile("{.reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global.cg.v4.b32 {%0, %1, %2, %3}, [%4];}"
+               : "+r"(chunk.x), "+r"(chunk.y), "+r"(chunk.z), "+r"(chunk.w)
+               : "l"(from), "r"(condition ? 1 : 0)
+               : "memory");
+  return chunk;
+}
+
+CK_DEVICE void store_chunk_if(bool condition, void* to, uint4 chunk) {
+  asm volatile(
+      "{.reg .pred p; setp.ne.u32 p, %5, 0; @p st.global.v4.b32 [%4], {%0, %1, %2, %3};}" ::"r"(chunk.x),
+      "r"(chunk.y), "r"(chunk.z), "r"(chunk.w), "l"(to), "r"(condition ? 1 : 0)
+      : "memory");
+}
+
+// Atomically, element by element.
+CK_DEVICE void add_pair_if(bool condition, float* to, float low, float high) {
+  asm volatile("{.reg .pred p; setp.ne.u32 p, %3, 0; @p red.global.add.v2.f32 [%0], {%1, %2};}" ::"l"(to),
+               "f"(low), "f"(high), "r"(condition ? 1 : 0)
+               : "memory");
+}
+
+CK_DEVICE void add_float_if(bool condition, float* to, float value) {
+  asm volatile("{.reg .pred p; setp.ne.u32 p, %2, 0; @p red.global.add.f32 [%0], %1;}" ::"l"(to), "f"(value),
+               "r"(condition ? 1 : 0));
+}
+
+// Of memory that this launch doesn't write; 0 where `condition` fails.
+template <class Stored>
+CK_DEVICE float load_as_float_if(bool condition, const Stored* from) {
+  uint32_t bits = 0;
+  if constexpr (std::is_same_v<Stored, float>) {
+    asm("{.reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.b32 %0, [%1];}"
+        : "+r"(bits)
+        : "l"(from), "r"(condition ? 1 : 0));
+    return __uint_as_float(bits);
+  } else {
+    asm("{.reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.u16 %0, [%1];}"
+        : "+r"(bits)
+        : "l"(from), "r"(condition ? 1 : 0));
+    return unpack<Stored>(bits).x;
+  }
+}
+
+}  // namespace ck::tile
