@@ -134,16 +134,15 @@ def test_the_cpu_is_deterministic(use_deterministic_algorithms):
 
 @pytest.fixture
 def inputs_without_determinism(device, monkeypatch):
-    """On the CPU, the backward plan is made to refuse as Hopper's does."""
+    """The backward plan is made to refuse, as the portable kernels' does."""
 
     def refusing_plan(op, *arguments, **attributes):
         if op == "fmha_bwd" and attributes["is_deterministic"]:
             raise ckplan.Error("no kernel has is_deterministic", "CK_ERROR_UNSUPPORTED")
         return ckplan.Plan(op, *arguments, **attributes)
 
-    if device == "cpu":
-        _fmha.prepare.cache_clear()
-        monkeypatch.setattr(_fmha, "Plan", refusing_plan)
+    _fmha.prepare.cache_clear()
+    monkeypatch.setattr(_fmha, "Plan", refusing_plan)
     return make_inputs(device)
 
 
