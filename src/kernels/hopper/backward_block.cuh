@@ -67,7 +67,9 @@ struct BackwardBlock {
   static constexpr int tile_keys = backward_tilings[Instance].keys;
   static constexpr int groups = backward_tilings[Instance].warp_groups;
   static constexpr int stages = backward_tilings[Instance].stages;
-  static constexpr bool is_general = backward_tilings[Instance].is_general;
+  static constexpr bool is_general = backward_tilings[Instance].is_general();
+  static constexpr bool is_biased = backward_tilings[Instance].scores == Scores::biased;
+  static constexpr int bias_stages = 128 / tile_queries;  // what fits
   static constexpr int threads = block_size(backward_tilings[Instance]);
   static constexpr int warps = groups * tile::warps_per_group;
   static constexpr int dq_panels = head_dim / tile::panel_columns;
@@ -87,18 +89,22 @@ struct BackwardBlock {
     float dq[tile::rows_per_warp][tile::panel_columns];
   };
 
+  using BiasTile = tile::SharedTile<Element, tile_queries, tile_keys>;
+
   KeyTile k;
   KeyTile v;
   QueryTile q[stages];
   QueryTile d_o[stages];
   tile::SharedTile<Element, tile_keys, tile_queries> ds[2];
   Staging staging[warps];
+  std::array<BiasTile, is_biased ? bias_stages : 0> bias;
   Statistics statistics[stages];
   BackwardWork work[2];
 
   tile::Ring<1> k_ring;
   tile::Ring<1> v_ring;
   tile::Ring<stages> query_ring;
+  tile::Ring<bias_stages> bias_ring;
   tile::Ring<2> work_ring;
 
   HandoverBarriers<groups> handover;
@@ -107,7 +113,8 @@ struct BackwardBlock {
     k_ring.init(warps);
     v_ring.init(warps);
     query_ring.init(warps);
-    work_ring.init(warps + groups);
+    bias_ring.init(warps);
+    work_ring.init(warps + groups + (is_biased ? 1 : 0));
     handover.init();
   }
 

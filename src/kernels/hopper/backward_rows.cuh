@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "kernels/hopper/fmha_arguments.hpp"
+#include "kernels/hopper/head.cuh"
 #include "ops/fmha/softmax.hpp"
 #include "tile/arch/sm90_global.cuh"
 #include "tile/warp_group/shared_tile.cuh"
@@ -12,22 +13,6 @@
 namespace ck::hopper {
 
 static_assert(rows_per_store == tile::rows_per_warp);
-
-struct Head {
-  int batch = 0;
-  int index = -1;  // negative for no head
-
-  CK_DEVICE static Head of(int flat_index, int heads) {
-    return flat_index < 0 ? Head{} : Head{flat_index / heads, flat_index % heads};
-  }
-  [[nodiscard]] CK_DEVICE bool exists() const { return index >= 0; }
-  [[nodiscard]] CK_DEVICE int flat_index(int heads) const { return (batch * heads) + index; }
-
-  // The `member`th head of queries that shares this head of keys.
-  [[nodiscard]] CK_DEVICE Head in_group(int member, int group_size) const {
-    return {batch, (index * group_size) + member};
-  }
-};
 
 template <int HeadDim>
 CK_DEVICE float* sums_row(const GradientSums& sums, Head head, int panel, int position) {

@@ -32,8 +32,10 @@ class BackwardSchedule final : public Schedule {
             choose_sharing(shape_, problem.visibility(problem.window), tiling_, target.compute_units)
                 .blocks_per_tile),
         order_(order_of(ceil_div(shape_.seqlen_k, tiling_.keys) * blocks_per_tile_, problem, target)),
-        chores_(has_bandwidth_to_spare() ? RowChores::make(order_, target.compute_units)
-                                         : RowChores::none(order_)),
+        // Chores need the heads in their natural order.
+        chores_(has_bandwidth_to_spare() && !batch_shares_bias(problem)
+                    ? RowChores::make(order_, target.compute_units)
+                    : RowChores::none(order_)),
         features_(problem, target, layout_),
         prepare_(prepare_launch(instance)),
         finish_(finish_launch(instance)) {
@@ -100,7 +102,9 @@ class BackwardSchedule final : public Schedule {
 
   [[nodiscard]] BackwardArguments arguments(const Bindings& bindings, const GpuQueue& queue) const {
     const fmha::Arguments given = problem_.arguments(bindings);
-    const FeatureArguments features = features_.arguments(bindings);
+    FeatureArguments features = features_.arguments(bindings);
+    if (tiling_.scores == Scores::biased)
+      features.bias_map = queue.encode(features_.bias_layout(bindings, tiling_.queries));
     void* const workspace = bindings.workspace;
     return {.q = q_.map(bindings, queue, tiling_.queries),
             .k = k_.map(bindings, queue, tiling_.keys),

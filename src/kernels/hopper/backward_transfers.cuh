@@ -1,7 +1,9 @@
-// The single threads of a backward block that move data: one loads, and one for each warp group sends dQ.
+// The single threads of a backward block that move data: one loads, one loads any bias, and one for each warp
+// group sends dQ.
 #pragma once
 
 #include "kernels/hopper/backward_block.cuh"
+#include "kernels/hopper/score_features.cuh"
 
 namespace ck::hopper {
 
@@ -48,7 +50,8 @@ class BackwardLoader {
     Steps steps(tiles_of(args_.visibility.queries_seeing({first_key, first_key + Block::tile_keys})),
                 descends, args_.group_size, rank % args_.blocks_per_tile, args_.blocks_per_tile);
     if (steps.empty()) steps = Steps(tiles_of({}), false, 1, 0, 1);
-    return {Head::of(head, shape().heads_k),
+    return {Head::in_order(head, shape().batch, shape().heads_k,
+                           Block::is_general && args_.features.batch_runs_first),
             first_key,
             steps,
             Head::of(chores.prepared_head, shape().heads_k),
@@ -118,6 +121,24 @@ class BackwardLoader {
   tile::RingWriter<1> values_{block_.v_ring};
   tile::RingWriter<Block::stages> queries_{block_.query_ring};
 };
+
+template <class Block>
+CK_DEVICE void load_bias(Block& block, const BackwardArguments& args) {
+  tile::RingReader<2, true> works(block.work_ring);
+  tile::RingWriter tiles(block.bias_ring);
+  for (BackwardWork work; !(work = works.take(block.work)).steps.empty();) {
+#pragma unroll 1
+    do {
+      const auto [batch, head] = work.head.in_group(work.steps.head_in_group(), args.group_size);
+      const tile::BoxOrigin at =
+          bias_origin(args.features, batch, head, work.steps.tile() * Block::tile_queries, work.first_key);
+      tile::prefetch_rows<Block::tile_keys>(args.features.bias_map, at);
+      tiles.load(sizeof(typename Block::BiasTile), [&](int stage, tile::PhaseBarrier& arrival) {
+        load_async(block.bias[stage], args.features.bias_map, at, arrival);
+      });
+    } while (work.steps.advance(args.group_size));
+  }
+}
 
 // Does a warp group's fencing and signalling too, which would stall it for a tenth of its time.
 template <class Block>

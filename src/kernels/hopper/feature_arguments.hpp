@@ -6,6 +6,7 @@
 
 #include "base/data_type.hpp"
 #include "ops/fmha/arguments.hpp"
+#include "tile/tensor_map.hpp"
 
 namespace ck::hopper {
 
@@ -28,10 +29,13 @@ struct PackedMask {
 };
 
 struct FeatureArguments {
+  tile::TensorMap bias_map{};  // for the biased instances; a broadcast axis has one entry
   fmha::Features given;
   int diagonal_offset = 0;
   PackedMask mask;
   fmha::ScoreTensor dbias_sums;  // fp32, in the workspace
+  // Whether tickets go through the batch before the heads, so that a bias that the batch shares is read once.
+  bool batch_runs_first = false;
 };
 
 // The lengths of a [batch, head, query, key] tensor as it is stored.

@@ -23,14 +23,16 @@ struct GradientTile {
 };
 
 // Turns the products in `p` into P as dV takes it, but for dropout's scale, and `dp` into dS.
-template <class Element, int Columns>
-CK_DEVICE void differentiate(const ScoreFeatures<Element, true>& features, float scale_log2,
-                             const GradientTile& part, tile::Accumulator<Columns>& p,
-                             tile::Accumulator<Columns>& dp) {
+// `add_tiled_bias` is called on the scores.
+template <class Features, int Columns, class AddTiledBias>
+CK_DEVICE void differentiate(const Features& features, float scale_log2, const GradientTile& part,
+                             tile::Accumulator<Columns>& p, tile::Accumulator<Columns>& dp,
+                             AddTiledBias add_tiled_bias) {
   const tile::ColumnValues<Columns> references(part.references);
   tile::Accumulator<Columns> tanh;
   features.to_scores(p, scale_log2, part.at, part.visible,
                      [&](int row, int column, float value) { tanh.at(row, column) = value; });
+  add_tiled_bias(p);
   references.for_each([&](int row, int column, float reference) {
     p.at(row, column) = tile::fast_exp2(p.at(row, column) - reference);
   });

@@ -5,6 +5,7 @@
 
 #include "kernels/hopper/fmha_arguments.hpp"
 #include "kernels/hopper/fmha_instances.hpp"
+#include "kernels/hopper/staged_tensor.hpp"
 
 namespace ck::hopper {
 namespace {
@@ -30,6 +31,23 @@ void report(const Launch& launch, std::vector<Launch>& launches) {
 }
 
 }  // namespace
+
+bool has_mappable_bias(const fmha::Problem& problem) {
+  if (problem.spec.algorithm.bias != fmha::BiasKind::elementwise || problem.bias_dtype != problem.dtype())
+    return false;
+  const TensorDesc& bias = problem.tensors[CK_FMHA_BIAS].desc;
+  const auto is_mappable = [&](int axis) {
+    return bias.shape[axis] == 1 || is_mappable_stride(bias.strides[axis]);
+  };
+  const auto may_broadcast = [&](int axis) { return bias.strides[axis] == 0 || is_mappable(axis); };
+  return bias.element_count() > 0 && problem.alignment >= tile::tensor_map_alignment && may_broadcast(0) &&
+         may_broadcast(1) && is_mappable(2) && bias.strides[3] == 1;
+}
+
+bool batch_shares_bias(const fmha::Problem& problem) {
+  return problem.spec.algorithm.bias == fmha::BiasKind::elementwise &&
+         problem.tensors[CK_FMHA_BIAS].desc.strides[0] == 0;
+}
 
 FeaturePasses::FeaturePasses(const fmha::Problem& problem, const Target& target, WorkspaceLayout& workspace)
     : problem_(problem) {
@@ -62,6 +80,7 @@ void FeaturePasses::report_after(std::vector<Launch>& launches) const {
 FeatureArguments FeaturePasses::arguments(const Bindings& bindings) const {
   FeatureArguments args;
   args.given = problem_.features(bindings);
+  args.batch_runs_first = batch_shares_bias(problem_);
   args.diagonal_offset =
       diagonal_offset(problem_.spec.algorithm.mask, problem_.shape.seqlen_q, problem_.shape.seqlen_k);
   if (uses(CK_FMHA_MASK)) {
@@ -73,6 +92,20 @@ FeatureArguments FeaturePasses::arguments(const Bindings& bindings) const {
     args.dbias_sums = {dbias_sums_.in(bindings.workspace), batch, head, query, key};
   }
   return args;
+}
+
+tile::TensorMapLayout FeaturePasses::bias_layout(const Bindings& bindings, int queries) const {
+  const TensorDesc& bias = problem_.tensors[CK_FMHA_BIAS].desc;
+  const ScoreShape shape = stored_shape(CK_FMHA_BIAS);
+  tile::TensorMapLayout layout{.data = bindings.tensor(CK_FMHA_BIAS),
+                               .dtype = bias.dtype,
+                               .box = {tile::panel_row_bytes / 2, static_cast<uint32_t>(queries), 1, 1}};
+  for (int axis = 0; axis < 4; ++axis) {
+    layout.shape[3 - axis] = shape[axis];
+    if (axis < 3)
+      layout.stride_bytes[2 - axis] = shape[axis] == 1 ? tile::tensor_map_alignment : 2 * bias.strides[axis];
+  }
+  return layout;
 }
 
 void FeaturePasses::run_before(const FeatureArguments& args, const GpuQueue& queue) const {

@@ -9,6 +9,9 @@
 
 namespace ck::hopper {
 
+bool has_mappable_bias(const fmha::Problem& problem);
+bool batch_shares_bias(const fmha::Problem& problem);
+
 // The workspace and the launches that a problem's features add around the main kernel.
 class FeaturePasses {
  public:
@@ -19,6 +22,8 @@ class FeaturePasses {
   void report_after(std::vector<Launch>& launches) const;
 
   [[nodiscard]] FeatureArguments arguments(const Bindings& bindings) const;
+  // For boxes of `queries` rows.
+  [[nodiscard]] tile::TensorMapLayout bias_layout(const Bindings& bindings, int queries) const;
   void run_before(const FeatureArguments& args, const GpuQueue& queue) const;
   void run_after(const FeatureArguments& args, fmha::RowStatistic lse, fmha::RowStatistic row_dots,
                  const GpuQueue& queue) const;

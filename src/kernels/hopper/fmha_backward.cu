@@ -44,7 +44,7 @@ class Differentiator {
 
  private:
   using Element = Block::Element;
-  using Scores = Accumulator<Block::tile_queries>;
+  using ScoreTile = Accumulator<Block::tile_queries>;
   using Rounded = Operand<Element, Block::tile_queries>;
   using Statistic = ColumnValues<Block::tile_queries>;
   using Dq = Accumulator<panel_columns>;
@@ -64,6 +64,8 @@ class Differentiator {
       DsRows{ds_address_ + (handover_.buffer() * uint32_t{sizeof block_.ds[0]})}.store(operands.ds);
       if constexpr (!starts_dv_early) multiply_add(dv_, operands.p, block_.d_o[stage].view());
       multiply_add(dk_, operands.ds, block_.q[stage].view());
+      // dS exists, so the bias has been read.
+      if constexpr (Block::is_biased) biases_.release();
     };
     if (is_first) {
       reclaim_staging();  // of the dK and dV before
@@ -81,7 +83,7 @@ class Differentiator {
     queries_.release();
   }
 
-  CK_DEVICE void start_scores(Scores& s, Scores& dp, int stage) const {
+  CK_DEVICE void start_scores(ScoreTile& s, ScoreTile& dp, int stage) const {
     multiply(s, own_rows(block_.k), transposed(block_.q[stage].view()));
     multiply(dp, own_rows(block_.v), transposed(block_.d_o[stage].view()));
   }
@@ -90,8 +92,8 @@ class Differentiator {
     requires(!Block::is_general)
   {
     const Statistic references(references_address(stage));
-    Scores p;
-    Scores dp;
+    ScoreTile p;
+    ScoreTile dp;
     start_scores(p, dp, stage);
     finish<1>(p);
     references.for_each([&](int row, int column, float reference) {
@@ -124,8 +126,8 @@ class Differentiator {
                        .is_masked = features_.reads_tensors() || !unmasked_tiles_.contains(steps.tile()),
                        .references = references_address(stage),
                        .row_dots = row_dots_address(stage)};
-    Scores p;
-    Scores dp;
+    ScoreTile p;
+    ScoreTile dp;
     start_scores(p, dp, stage);
     if (whole.is_masked) {
       whole.visible = visible_scores(steps.tile());
@@ -136,10 +138,15 @@ class Differentiator {
     // A few columns at a time, for want of registers.
     constexpr int width = 32;
     Operands operands;
+    WarpColumns<Element> bias{};
+    if constexpr (Block::is_biased) bias = block_.bias[biases_.acquire()].view().warp_columns(warp_);
     static_for<Block::tile_queries / width>([&](int part) {
       Accumulator<width> some_p = p.template columns<width>(part);
       Accumulator<width> some_dp = dp.template columns<width>(part);
-      differentiate(features_, args_.scale_log2, whole.from(part * width), some_p, some_dp);
+      differentiate(features_, args_.scale_log2, whole.from(part * width), some_p, some_dp,
+                    [&](Accumulator<width>& scores) {
+                      if constexpr (Block::is_biased) add_bias_tile(scores, bias.template load<width>(part));
+                    });
       operands.p.set_columns(part, pinned(round_to<Element>(some_p)));
       operands.ds.set_columns(part, pinned(round_to<Element>(some_dp)));
     });
@@ -230,6 +237,7 @@ class Differentiator {
   RingReader<1> keys_{block_.k_ring};
   RingReader<1> values_{block_.v_ring};
   RingReader<Block::stages> queries_{block_.query_ring};
+  RingReader<Block::bias_stages> biases_{block_.bias_ring};
   Handover<Block::groups> handover_{block_.handover, warp_group()};
 
   uint32_t statistics_address_ = kept(Statistic::lane_address(block_.statistics[0].reference));
@@ -241,7 +249,7 @@ class Differentiator {
   fmha::Range unmasked_tiles_;
   Accumulator<head_dim> dk_;
   Accumulator<head_dim> dv_;
-  ScoreFeatures<Element, true> features_{args_.features};
+  ScoreFeatures<Element, true, Block::is_biased> features_{args_.features};
 };
 
 namespace {
@@ -261,11 +269,13 @@ __global__ void __launch_bounds__(Block::threads, 1)
 
   if (warp < warps_per_group) {
     shrink_registers_to<loader_registers(backward_tilings[Block::instance])>();
-    if (warp == 1 || !elect_one()) return;
+    if (!elect_one()) return;
     if (warp == 0) {
       BackwardLoader(block, args).run();
-    } else {
+    } else if (warp >= 2) {
       DqSender(block, args, warp - 2).run();
+    } else if constexpr (Block::is_biased) {
+      load_bias(block, args);
     }
   } else {
     grow_registers_to<worker_registers(backward_tilings[Block::instance])>();
@@ -279,6 +289,7 @@ void add_backward_entries(std::vector<Entry>& entries) {
   for_each_instance<backward_tilings.size()>(
       [&]<class Element, int Instance>(Element, DataType dtype, number<Instance>) {
         using Block = BackwardBlock<Element, Instance>;
+        static_assert(sizeof(Block) <= max_shared_bytes);
         entries.push_back({kernel_name(backward_job, dtype, backward_tilings[Instance]),
                            reinterpret_cast<const void*>(fmha_backward<Block>), sizeof(Block)});
       });

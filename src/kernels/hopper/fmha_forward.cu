@@ -5,6 +5,7 @@
 #include "kernels/hopper/entries.hpp"
 #include "kernels/hopper/fmha_arguments.hpp"
 #include "kernels/hopper/for_each_instance.cuh"
+#include "kernels/hopper/head.cuh"
 #include "kernels/hopper/score_features.cuh"
 #include "kernels/hopper/tile_ranges.cuh"
 #include "kernels/hopper/tile_softmax.cuh"
@@ -52,32 +53,40 @@ struct Forward {
   static constexpr int stages = forward_tilings[Instance].stages;
   static constexpr int threads = block_size(forward_tilings[Instance]);
   static constexpr int warps = groups * warps_per_group;
-  static constexpr bool is_general = forward_tilings[Instance].is_general;
+  static constexpr bool is_general = forward_tilings[Instance].is_general();
+  static constexpr bool is_biased = forward_tilings[Instance].scores == Scores::biased;
   // Products from registers spare shared memory's bandwidth, where there are registers to spare.
-  static constexpr bool holds_q = groups == 2 && !(is_general && head_dim > 64);
+  static constexpr bool holds_q = groups == 2 && (!is_general || head_dim == 64);
   // With small heads the exponentials take as long as the products, and two groups must not overlap there.
   static constexpr bool takes_turns_at_exp = head_dim == 64 && groups == 2 && !is_general;
-  static constexpr int query_stages = holds_q ? 1 : 2;
+  static constexpr int query_stages = holds_q || is_biased ? 1 : 2;
 
   using KeyTile = SharedTile<Element, tile_keys, head_dim>;
+
+  using BiasTile = SharedTile<Element, rows_per_group, tile_keys>;
+  static constexpr int bias_loaders = is_biased ? groups : 0;
 
   struct Shared {
     SharedTile<Element, tile_queries, head_dim> q[query_stages];
     KeyTile k[stages];
     KeyTile v[stages];
     SharedTile<Element, rows_per_warp, head_dim> staging[warps];
+    std::array<BiasTile, bias_loaders> bias;
     Work work[2];
     Ring<query_stages> q_ring;
     Ring<stages> k_ring;
     Ring<stages> v_ring;
+    Ring<1> bias_rings[groups];
     Ring<2> work_ring;
   };
 
   CK_DEVICE static Work work_of(int ticket, const ForwardArguments& args) {
-    const auto [head, rank] = args.order.place_of(ticket);
+    const auto [count, rank] = args.order.place_of(ticket);
+    const Head head = Head::in_order(count, args.shape.batch, args.shape.heads_q,
+                                     is_general && args.features.batch_runs_first);
     const int first_query = (args.order.tiles_per_head - 1 - rank) * tile_queries;
     const Range queries{first_query, std::min(first_query + tile_queries, args.shape.seqlen_q)};
-    return {head / args.shape.heads_q, head % args.shape.heads_q, first_query,
+    return {head.batch, head.index, first_query,
             tiles_holding<tile_keys>(args.visibility.keys_seen_by(queries), args.shape.seqlen_k)};
   }
 
@@ -107,6 +116,7 @@ struct Forward {
     for (int ticket = blockIdx.x; ticket < args.order.size(); ticket = next_ticket(ticket, args.tickets)) {
       const Work work = work_of(ticket, args);
       works.write(shared.work, work);
+      if constexpr (is_biased) prefetch_rows<head_dim>(args.q, {0, work.first_query, work.head, work.batch});
       queries.load(sizeof shared.q[0], [&](int stage, PhaseBarrier& arrival) {
         load_async(shared.q[stage], args.q, {0, work.first_query, work.head, work.batch}, arrival);
       });
@@ -120,6 +130,22 @@ struct Forward {
     RingWriter values(shared.v_ring);
     for (Work work = works.take(shared.work); !work.key_tiles.empty(); work = works.take(shared.work)) {
       load_key_tiles(values, shared.v, args.v, work, args.shape);
+    }
+  }
+
+  CK_DEVICE static void load_bias(Shared& shared, const ForwardArguments& args, int group) {
+    RingReader<2, true> works(shared.work_ring);
+    RingWriter tiles(shared.bias_rings[group]);
+    for (Work work = works.take(shared.work); !work.key_tiles.empty(); work = works.take(shared.work)) {
+#pragma unroll 1
+      for (int tile = work.key_tiles.end - 1; tile >= work.key_tiles.begin; --tile) {
+        const BoxOrigin at = bias_origin(args.features, work.batch, work.head,
+                                         work.first_query + (group * rows_per_group), tile * tile_keys);
+        prefetch_rows<tile_keys>(args.features.bias_map, at);
+        tiles.load(sizeof(BiasTile), [&](int /*stage*/, PhaseBarrier& arrival) {
+          load_async(shared.bias[group], args.features.bias_map, at, arrival);
+        });
+      }
     }
   }
 
@@ -224,8 +250,15 @@ struct Forward {
       }
       features_.to_scores(s, args_.scale_log2, at, visible,
                           [](int /*row*/, int /*column*/, float /*tanh*/) {});
+      if constexpr (is_biased) {
+        biases_.acquire();
+        const auto bias = shared_.bias[warp_ / warps_per_group].view().warp_rows(warp_ % warps_per_group);
+        add_bias_tile(s, bias.load());
+      }
       if (is_masked) s.fill_outside(visible, fmha::hidden_score);
       const TileSoftmax::Correction correction = softmax_.cover(s, 1, true, [] {});
+      // The branch in cover() has waited for the loads of the bias.
+      if constexpr (is_biased) biases_.release();
       softmax_.exponentiate(s, correction);
       if (features_.has_dropout()) {
         features_.template for_each_dropped<tile_keys>(at,
@@ -297,6 +330,7 @@ struct Forward {
     RingReader<query_stages> queries_{shared_.q_ring};
     RingReader<stages> keys_{shared_.k_ring};
     RingReader<stages> values_{shared_.v_ring};
+    RingReader<1> biases_{shared_.bias_rings[warp_ / warps_per_group]};
 
     BoxOrigin rows_;  // of this warp's queries
     int key_tile_;
@@ -309,7 +343,7 @@ struct Forward {
     Operand<Element, tile_keys> p_;
     Accumulator<head_dim> o_;
     TileSoftmax softmax_;
-    ScoreFeatures<Element, false> features_{args_.features};
+    ScoreFeatures<Element, false, is_biased> features_{args_.features};
   };
 };
 
@@ -317,6 +351,7 @@ template <class Element, int Instance>
 __global__ void __launch_bounds__(Forward<Element, Instance>::threads, 1)
     fmha_forward(const __grid_constant__ ForwardArguments args) {
   using Kernel = Forward<Element, Instance>;
+  static_assert(sizeof(typename Kernel::Shared) <= max_shared_bytes);
   auto& shared = shared_storage<typename Kernel::Shared>();
   const int warp = warp_index();
   if (threadIdx.x == 0) {
@@ -324,7 +359,8 @@ __global__ void __launch_bounds__(Forward<Element, Instance>::threads, 1)
     shared.q_ring.init(Kernel::warps);
     shared.k_ring.init(Kernel::warps);
     shared.v_ring.init(Kernel::warps);
-    shared.work_ring.init(Kernel::warps + 1);
+    for (Ring<1>& ring : shared.bias_rings) ring.init(warps_per_group);
+    shared.work_ring.init(Kernel::warps + 1 + Kernel::bias_loaders);
     fence_async_readers();
   }
   __syncthreads();
@@ -332,11 +368,13 @@ __global__ void __launch_bounds__(Forward<Element, Instance>::threads, 1)
 
   if (warp < warps_per_group) {
     shrink_registers_to<loader_registers(forward_tilings[Instance])>();
-    if (warp > 1 || !elect_one()) return;
+    if (warp >= 2 + Kernel::bias_loaders || !elect_one()) return;
     if (warp == 0) {
       Kernel::deal_work_and_load_keys(shared, args);
-    } else {
+    } else if (warp == 1) {
       Kernel::load_values(shared, args);
+    } else if constexpr (Kernel::is_biased) {
+      Kernel::load_bias(shared, args, warp - 2);
     }
   } else {
     grow_registers_to<worker_registers(forward_tilings[Instance])>();

@@ -10,7 +10,16 @@
 namespace ck::hopper {
 
 inline constexpr std::string_view architecture = "sm_90";
+inline constexpr size_t max_shared_bytes = 227 * 1024;
 inline constexpr std::array element_types{DataType::fp16, DataType::bf16};
+
+// Which of the features that act on each score an instance takes.
+enum class Scores : uint8_t {
+  plain,    // none
+  general,  // all, and each lane loads its own elements of a bias
+  biased,   // all, with a bias that the copy engine can load
+};
+inline constexpr std::array<std::string_view, 3> scores_names{"plain", "general", "biased"};
 
 // A block has one warp group that loads, and `warp_groups` that compute.
 struct Tiling {
@@ -19,49 +28,32 @@ struct Tiling {
   int keys;
   int warp_groups;
   int stages;
-  double step_us;           // measured on an H100, for one tile of queries against one of keys
-  bool is_general = false;  // takes the features that act on each score
+  double step_us;  // measured on an H100, for one tile of queries against one of keys
+  Scores scores = Scores::plain;
+
+  [[nodiscard]] constexpr bool is_general() const { return scores != Scores::plain; }
 };
 
 // Each computing warp group owns 64 queries.
 inline constexpr auto forward_tilings = std::to_array<Tiling>({
-    {.head_dim = 64, .queries = 128, .keys = 128, .warp_groups = 2, .stages = 4, .step_us = 1.03},
-    {.head_dim = 64, .queries = 192, .keys = 128, .warp_groups = 3, .stages = 4, .step_us = 1.42},
-    {.head_dim = 128, .queries = 128, .keys = 128, .warp_groups = 2, .stages = 2, .step_us = 1.45},
-    {.head_dim = 64,
-     .queries = 128,
-     .keys = 128,
-     .warp_groups = 2,
-     .stages = 4,
-     .step_us = 1.3,
-     .is_general = true},
-    {.head_dim = 128,
-     .queries = 128,
-     .keys = 128,
-     .warp_groups = 2,
-     .stages = 2,
-     .step_us = 1.7,
-     .is_general = true},
+    // head_dim, queries, keys, warp_groups, stages, step_us
+    {64, 128, 128, 2, 4, 1.03},
+    {64, 192, 128, 3, 4, 1.42},
+    {128, 128, 128, 2, 2, 1.45},
+    {64, 128, 128, 2, 4, 1.3, Scores::general},
+    {128, 128, 128, 2, 2, 1.7, Scores::general},
+    {64, 128, 128, 2, 4, 1.7, Scores::biased},
+    {128, 128, 128, 2, 2, 2.1, Scores::biased},
 });
 
 // Each computing warp group owns 64 keys.
 inline constexpr auto backward_tilings = std::to_array<Tiling>({
-    {.head_dim = 64, .queries = 128, .keys = 128, .warp_groups = 2, .stages = 2, .step_us = 2.2},
-    {.head_dim = 128, .queries = 64, .keys = 128, .warp_groups = 2, .stages = 3, .step_us = 1.95},
-    {.head_dim = 64,
-     .queries = 128,
-     .keys = 128,
-     .warp_groups = 2,
-     .stages = 2,
-     .step_us = 2.8,
-     .is_general = true},
-    {.head_dim = 128,
-     .queries = 64,
-     .keys = 128,
-     .warp_groups = 2,
-     .stages = 3,
-     .step_us = 2.3,
-     .is_general = true},
+    {64, 128, 128, 2, 2, 2.2},
+    {128, 64, 128, 2, 3, 1.95},
+    {64, 128, 128, 2, 2, 3.4, Scores::general},
+    {128, 64, 128, 2, 3, 2.5, Scores::general},
+    {64, 128, 128, 2, 2, 4.2, Scores::biased},
+    {128, 64, 128, 2, 2, 3.0, Scores::biased},
 });
 
 constexpr int block_size(const Tiling& tiling) { return 128 * (tiling.warp_groups + 1); }
@@ -77,7 +69,7 @@ constexpr int worker_registers(const Tiling& tiling) {
 inline std::string kernel_name(std::string_view job, DataType dtype, const Tiling& tiling) {
   return "hopper_" + std::string(job) + "_" + std::string(name_of(dtype)) + "_d" +
          std::to_string(tiling.head_dim) + "_q" + std::to_string(tiling.queries) +
-         (tiling.is_general ? "_general" : "");
+         (tiling.is_general() ? "_" + std::string(scores_names[static_cast<size_t>(tiling.scores)]) : "");
 }
 
 inline constexpr std::string_view forward_job = "fmha_fwd";

@@ -8,6 +8,7 @@
 #include "base/integer.hpp"
 #include "base/message.hpp"
 #include "kernels/hopper/backward_sharing.hpp"
+#include "kernels/hopper/feature_passes.hpp"
 #include "kernels/hopper/fmha_arguments.hpp"
 #include "kernels/hopper/fmha_schedules.hpp"
 
@@ -25,7 +26,7 @@ KernelKey kernel_key(Pass pass, const Instance& instance) {
   return {.signature = {.op = std::string(name_of(pass)),
                         .types = std::string(name_of(instance.dtype)),
                         .layouts = fmt::format("d{}", tiling.head_dim),
-                        .epilogue = tiling.is_general ? "general" : "plain"},
+                        .epilogue = std::string(scores_names[static_cast<size_t>(tiling.scores)])},
           .algorithm = {.tile_shape = {tiling.queries, tiling.keys, tiling.head_dim},
                         .wave_shape = {is_forward ? tiling.warp_groups : 1,
                                        is_forward ? 1 : tiling.warp_groups, 1},
@@ -72,7 +73,7 @@ class FmhaKernel final : public Kernel {
   [[nodiscard]] Refusal refusal(const Problem& any, const Target& target) const override {
     const fmha::Problem& problem = fmha::problem_of(any);
     const fmha::Shape& shape = problem.shape;
-    if (target.architecture != architecture) return "the CUDA kernels need a Hopper GPU (sm_90)";
+    if (target.architecture != architecture) return "it needs a Hopper GPU (sm_90)";
     if (problem.dtype() == DataType::fp32) return "GPU attention takes dtype fp16 or bf16, not fp32";
     if (problem.spec.signature.mode == fmha::Mode::group) return "mode=group is not supported on Hopper";
     if (problem.pass == Pass::backward && problem.spec.algorithm.is_deterministic) {
@@ -92,15 +93,20 @@ class FmhaKernel final : public Kernel {
     if (widest > instance_.tiling.head_dim) {
       return fmt::format("it is for head dimensions up to {}", instance_.tiling.head_dim);
     }
-    if (changes_scores(problem) && !instance_.tiling.is_general)
+    if (changes_scores(problem) && !instance_.tiling.is_general())
       return "it takes no bias, soft cap, MASK or dropout";
+    if (instance_.tiling.scores == Scores::biased && !has_mappable_bias(problem))
+      return "it takes a bias of the inputs' type with aligned, contiguous rows";
     return std::nullopt;
   }
 
   [[nodiscard]] double cost(const Problem& any, const Target& target) const override {
     const fmha::Problem& problem = fmha::problem_of(any);
-    return (problem.pass == Pass::forward ? forward_cost : backward_cost)(problem, instance_.tiling,
-                                                                          target.compute_units);
+    const auto cost_of = problem.pass == Pass::forward ? forward_cost : backward_cost;
+    // Loading a bias lane by lane about triples a step.
+    const bool gathers_bias = instance_.tiling.scores == Scores::general &&
+                              problem.spec.algorithm.bias == fmha::BiasKind::elementwise;
+    return cost_of(problem, instance_.tiling, target.compute_units) * (gathers_bias ? 3 : 1);
   }
 
   [[nodiscard]] std::unique_ptr<Schedule> schedule(const Problem& any, const Target& target) const override {

@@ -35,17 +35,21 @@ class ForwardSchedule final : public Schedule {
     if (order_.size() == 0) return;
     const GpuQueue queue(device, stream);
     const fmha::Arguments given = problem_.arguments(bindings);
-    const ForwardArguments arguments{.q = q_.map(bindings, queue, tiling_.queries),
-                                     .k = k_.map(bindings, queue, tiling_.keys),
-                                     .v = v_.map(bindings, queue, tiling_.keys),
-                                     .o = o_.map(bindings, queue, rows_per_store),
-                                     .lse = given.lse,
-                                     .shape = given.shape,
-                                     .visibility = given.visibility,
-                                     .scale_log2 = given.scale_log2,
-                                     .order = order_,
-                                     .tickets = tickets_ ? tickets_->in(bindings.workspace) : nullptr,
-                                     .features = features_.arguments(bindings)};
+    ForwardArguments arguments{.q = q_.map(bindings, queue, tiling_.queries),
+                               .k = k_.map(bindings, queue, tiling_.keys),
+                               .v = v_.map(bindings, queue, tiling_.keys),
+                               .o = o_.map(bindings, queue, rows_per_store),
+                               .lse = given.lse,
+                               .shape = given.shape,
+                               .visibility = given.visibility,
+                               .scale_log2 = given.scale_log2,
+                               .order = order_,
+                               .tickets = tickets_ ? tickets_->in(bindings.workspace) : nullptr,
+                               .features = features_.arguments(bindings)};
+    if (tiling_.scores == Scores::biased) {
+      arguments.features.bias_map =
+          queue.encode(features_.bias_layout(bindings, tiling_.queries / tiling_.warp_groups));
+    }
     q_.repack(bindings, queue);
     k_.repack(bindings, queue);
     v_.repack(bindings, queue, arguments.features.given.mask, given.shape);

@@ -2,10 +2,27 @@
 #pragma once
 
 #include "kernels/hopper/feature_arguments.hpp"
+#include "tile/arch/sm90_copy.cuh"
 #include "tile/arch/sm90_global.cuh"
 #include "tile/warp_group/register_tile.cuh"
 
 namespace ck::hopper {
+
+// Where the copy engine finds a tile of the bias.
+CK_DEVICE tile::BoxOrigin bias_origin(const FeatureArguments& args, int batch, int head, int query, int key) {
+  const fmha::ScoreTensor& bias = args.given.bias;
+  return {key, query, bias.head_stride == 0 ? 0 : head, bias.batch_stride == 0 ? 0 : batch};
+}
+
+template <class Element, int Columns>
+CK_DEVICE void add_bias_tile(tile::Accumulator<Columns>& scores,
+                             const tile::Operand<Element, Columns>& bias) {
+  static_for<Columns / 4>([&](int pair) {
+    const float2 both = tile::unpack<Element>(bias.registers[pair]);
+    scores.registers[2 * pair] += fmha::bias_score(both.x);
+    scores.registers[(2 * pair) + 1] += fmha::bias_score(both.y);
+  });
+}
 
 // Where a warp's tile of scores starts.
 struct ScoreOrigin {
@@ -14,7 +31,8 @@ struct ScoreOrigin {
 };
 
 // Rows are queries and columns are keys, or the other way round where `IsTransposed`.
-template <class Element, bool IsTransposed>
+// Where `IsBiased`, the kernel brings the bias in tiles.
+template <class Element, bool IsTransposed, bool IsBiased>
 class ScoreFeatures {
  public:
   CK_DEVICE explicit ScoreFeatures(const FeatureArguments& args) : args_(args) {}
@@ -22,18 +40,20 @@ class ScoreFeatures {
   CK_DEVICE void enter_head(int batch, int head) {
     batch_ = batch;
     head_ = head;
-    if (given().slopes.data != nullptr) slope_log2_ = given().slopes[head] * fmha::log2_e;
+    if (!IsBiased && given().slopes.data != nullptr) slope_log2_ = given().slopes[head] * fmha::log2_e;
     if (has_dropout()) dropout_ = given().dropout.of_head(batch, head);
   }
 
   [[nodiscard]] CK_DEVICE bool has_cap() const { return given().cap.is_on(); }
-  [[nodiscard]] CK_DEVICE bool has_bias() const { return given().bias.data != nullptr; }
+  [[nodiscard]] CK_DEVICE bool has_bias() const { return IsBiased || given().bias.data != nullptr; }
   [[nodiscard]] CK_DEVICE bool has_dropout() const { return given().dropout.is_on; }
 
   [[nodiscard]] CK_DEVICE float kept_scale() const { return given().dropout.kept_scale; }
 
   // Whether every tile needs to know which of its scores are visible.
-  [[nodiscard]] CK_DEVICE bool reads_tensors() const { return has_bias() || args_.mask.words != nullptr; }
+  [[nodiscard]] CK_DEVICE bool reads_tensors() const {
+    return (has_bias() && !IsBiased) || args_.mask.words != nullptr;
+  }
 
   // Takes from `visible` what MASK hides.
   CK_DEVICE void apply_mask(tile::LaneMask& visible, ScoreOrigin at) const {
@@ -62,12 +82,10 @@ class ScoreFeatures {
     } else {
       values.scale_rows({scale_log2, scale_log2});
     }
-    if (given().slopes.data != nullptr) add_alibi(values, at);
-    if (!has_bias()) return;
-    if (given().bias_is_fp32) {
-      add_bias<float>(values, at, visible);
-    } else {
-      add_bias<Element>(values, at, visible);
+    if constexpr (!IsBiased) {
+      if (given().slopes.data != nullptr) add_alibi(values, at);
+      if (has_bias() && given().bias_is_fp32) add_bias<float>(values, at, visible);
+      if (has_bias() && !given().bias_is_fp32) add_bias<Element>(values, at, visible);
     }
   }
 

@@ -12,9 +12,7 @@ enum Axis : uint8_t { batch, position, head, channel };
 
 bool is_mappable(const TensorDesc& desc, int64_t alignment) {
   const auto is_mappable_axis = [&](Axis axis) {
-    const int64_t stride = desc.strides[axis];
-    return desc.shape[axis] == 1 ||
-           (stride > 0 && stride % chunk == 0 && stride * element_bytes < tile::tensor_map_stride_limit);
+    return desc.shape[axis] == 1 || is_mappable_stride(desc.strides[axis]);
   };
   return desc.element_count() > 0 && alignment >= tile::tensor_map_alignment && desc.strides[channel] == 1 &&
          desc.shape[channel] % chunk == 0 &&

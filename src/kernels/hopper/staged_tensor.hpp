@@ -12,6 +12,12 @@
 
 namespace ck::hopper {
 
+// Whether the copy engine can step by this many 16-bit elements.
+constexpr bool is_mappable_stride(int64_t stride) {
+  return stride > 0 && 2 * stride % tile::tensor_map_alignment == 0 &&
+         2 * stride < tile::tensor_map_stride_limit;
+}
+
 // A [batch, position, head, channel] slot as the kernels reach it: in place where the copy engine can take
 // its strides, and through a packed copy in the workspace where it can't.
 class StagedTensor {

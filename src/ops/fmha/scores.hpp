@@ -27,12 +27,13 @@ CK_HOST_DEVICE Real cap_slope(Real one, Real tanh) {
 }
 
 // Callers hide keys with the lowest finite bias, and expect a row of those to stay finite. Times log2(e) it
-// would be minus infinity, so finite biases stop here.
-inline constexpr float lowest_finite_bias = std::numeric_limits<float>::lowest() / 2;
+// would be infinite, so finite biases stop at this size.
+inline constexpr float largest_finite_bias = std::numeric_limits<float>::max() / 2;
 
 CK_HOST_DEVICE float bias_score(float bias) {
-  const bool is_too_low = bias < lowest_finite_bias && bias >= std::numeric_limits<float>::lowest();
-  return (is_too_low ? lowest_finite_bias : bias) * log2_e;
+  const bool is_too_large =
+      fabsf(bias) > largest_finite_bias && fabsf(bias) <= std::numeric_limits<float>::max();
+  return (is_too_large ? copysignf(largest_finite_bias, bias) : bias) * log2_e;
 }
 
 // `distance` is |query + diagonal_offset - key|.

@@ -57,6 +57,14 @@ CK_DEVICE void await_store_reads() { asm volatile("cp.async.bulk.wait_group.read
 // Returns once its batches have reached global memory.
 CK_DEVICE void await_stores() { asm volatile("cp.async.bulk.wait_group 0;" ::: "memory"); }
 
+// Like load_fragment, with each 8 x 8 quarter transposed.
+CK_DEVICE void load_transposed_quarters(uint32_t* pairs, uint32_t address) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(pairs[0]), "=r"(pairs[1]), "=r"(pairs[2]), "=r"(pairs[3])
+               : "r"(address)
+               : "memory");
+}
+
 // The reverse of load_fragment.
 CK_DEVICE void store_fragment(uint32_t address, const uint32_t* pairs) {
   asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(address),

@@ -14,9 +14,12 @@ template <class Element, int Columns, int PanelBytes>
 struct WarpRows {
   uint32_t lane_address;
 
-  [[nodiscard]] CK_DEVICE Operand<Element, Columns> load() const {
-    Operand<Element, Columns> values;
-    static_for<Columns / 16>([&](int block) { load_fragment(values.fragment(block), address_of(block)); });
+  // The `part`th run of `Count` columns.
+  template <int Count = Columns>
+  [[nodiscard]] CK_DEVICE Operand<Element, Count> load(int part = 0) const {
+    Operand<Element, Count> values;
+    static_for<Count / 16>(
+        [&](int block) { load_fragment(values.fragment(block), address_of((part * Count / 16) + block)); });
     return values;
   }
 
@@ -26,6 +29,22 @@ struct WarpRows {
 
   [[nodiscard]] CK_DEVICE uint32_t address_of(int block) const {
     return (lane_address ^ (block % 4 * 32)) + (block / 4 * PanelBytes);
+  }
+};
+
+// 16 columns of a tile, which a warp loads as its rows.
+template <class Element>
+struct WarpColumns {
+  uint32_t lane_address;
+
+  template <int Count>
+  [[nodiscard]] CK_DEVICE Operand<Element, Count> load(int part) const {
+    Operand<Element, Count> values;
+    static_for<Count / 16>([&](int block) {
+      load_transposed_quarters(values.fragment(block),
+                               lane_address + (((part * Count) + (16 * block)) * panel_row_bytes));
+    });
+    return values;
   }
 };
 
@@ -44,6 +63,12 @@ struct SharedView {
 
   [[nodiscard]] CK_DEVICE SharedView<Element, Rows, panel_columns, PanelBytes> panel(int index) const {
     return {address + (index * PanelBytes)};
+  }
+
+  [[nodiscard]] CK_DEVICE WarpColumns<Element> warp_columns(int warp) const {
+    const int row = (lane_index() % 8) + (lane_index() / 16 * 8);
+    const int chunk = ((2 * (warp % 4)) + (lane_index() / 8 % 2)) ^ (row % 8);
+    return {panel(warp / 4).address + (row * panel_row_bytes) + (chunk * 16)};
   }
 
   // The 16 rows that belong to a warp.
@@ -66,15 +91,16 @@ template <class Element, int Rows, int Columns>
 CK_DEVICE void load_async(SharedTile<Element, Rows, Columns>& to, const TensorMap& map, BoxOrigin at,
                           PhaseBarrier& arrival) {
   static_for<Columns / panel_columns>([&](int panel) {
-    load_box(to.view().panel(panel).address, map, {panel * panel_columns, at.row, at.head, at.batch},
-             arrival);
+    load_box(to.view().panel(panel).address, map,
+             {at.column + (panel * panel_columns), at.row, at.head, at.batch}, arrival);
   });
 }
 
 template <int Columns>
 CK_DEVICE void prefetch_rows(const TensorMap& map, BoxOrigin at) {
-  static_for<Columns / panel_columns>(
-      [&](int panel) { prefetch_box(map, {panel * panel_columns, at.row, at.head, at.batch}); });
+  static_for<Columns / panel_columns>([&](int panel) {
+    prefetch_box(map, {at.column + (panel * panel_columns), at.row, at.head, at.batch});
+  });
 }
 
 // Returns once the copy engine has read all that this warp has sent, so its staging memory is free.
@@ -92,7 +118,8 @@ CK_DEVICE void store_async(const TensorMap& map, BoxOrigin at, const Accumulator
   sync_warp();
   if (elect_one()) {
     static_for<Columns / panel_columns>([&](int panel) {
-      store_box(map, {panel * panel_columns, at.row, at.head, at.batch}, staging.panel(panel).address);
+      store_box(map, {at.column + (panel * panel_columns), at.row, at.head, at.batch},
+                staging.panel(panel).address);
     });
     commit_stores();
   }
