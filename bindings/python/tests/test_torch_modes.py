@@ -15,13 +15,6 @@ from attention_cases import check, differentiate, judge, make_inputs
 from ckplan.torch import _fmha, attention, recorded_kernels
 
 
-def test_a_gradient_into_lse_is_refused(device):
-    q, k, v, _ = make_inputs(device)
-    out, lse = attention(q.requires_grad_(), k, v, return_lse=True)
-    with pytest.raises(ckplan.Error, match="LSE from return_lse"):
-        (out.sum() + lse.sum()).backward()
-
-
 def test_a_second_derivative_is_refused(device):
     q, k, v, d_out = inputs = make_inputs(device)
     (dq,) = torch.autograd.grad(attention(q.requires_grad_(), k, v), q, d_out, create_graph=True)
@@ -59,7 +52,7 @@ def test_the_backward_op_refuses_a_short_tensor(position, name):
     tensors = [q, k, v, *attention(q, k, v, return_lse=True), d_out]
     tensors[position] = tensors[position][:1]
     with pytest.raises(ckplan.Error, match=rf"got {name} as \[1, .* needs \[2, "):
-        torch.ops.ckplan.fmha_bwd(*tensors, None, None, -1, -1, "top_left", None, False)
+        torch.ops.ckplan.fmha_bwd(tensors, *_fmha.Options(None, -1, -1, "top_left", None, False))
 
 
 def test_inference_mode(device):
@@ -141,16 +134,15 @@ def test_the_cpu_is_deterministic(use_deterministic_algorithms):
 
 @pytest.fixture
 def inputs_without_determinism(device, monkeypatch):
-    """On the CPU, the backward plan is made to refuse as Hopper's does."""
+    """The backward plan is made to refuse, as the portable kernels' does."""
 
     def refusing_plan(op, *arguments, **attributes):
         if op == "fmha_bwd" and attributes["is_deterministic"]:
             raise ckplan.Error("no kernel has is_deterministic", "CK_ERROR_UNSUPPORTED")
         return ckplan.Plan(op, *arguments, **attributes)
 
-    if device == "cpu":
-        _fmha.prepare.cache_clear()
-        monkeypatch.setattr(_fmha, "Plan", refusing_plan)
+    _fmha.prepare.cache_clear()
+    monkeypatch.setattr(_fmha, "Plan", refusing_plan)
     return make_inputs(device)
 
 

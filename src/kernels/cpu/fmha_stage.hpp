@@ -1,19 +1,15 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
-#include <cstdint>
 
+#include "kernels/cpu/fmha_job.hpp"
+#include "kernels/cpu/fmha_sequences.hpp"
 #include "kernels/cpu/scratch.hpp"
 #include "kernels/cpu/task_grid.hpp"
 #include "ops/fmha/problem.hpp"
 
 namespace ck::cpu {
-
-// What the tasks of one execution share.
-struct Job : fmha::Arguments {
-  DataType dtype = DataType::fp32;
-  int64_t* progress = nullptr;  // one counter per task of the gradient stage, zero at its start
-};
 
 // One launch: a grid of tasks, and the kind of worker that does them. A worker has
 //   static Workload workload(const fmha::Problem&),
@@ -23,9 +19,13 @@ class Stage {
  public:
   template <class Worker>
   static Stage of(const fmha::Problem& problem, int threads) {
-    const TaskGrid grid(Worker::workload(problem), threads);
+    return of<Worker>(problem.shape, TaskGrid(Worker::workload(problem), threads));
+  }
+
+  template <class Worker>
+  static Stage of(const fmha::Shape& shape, const TaskGrid& grid) {
     Job job;
-    job.shape = problem.shape;
+    job.shape = shape;
     Scratch measure;
     [[maybe_unused]] const Worker worker(job, grid, measure);
     return {grid, measure.bytes(), &run_with<Worker>};
@@ -34,6 +34,10 @@ class Stage {
   [[nodiscard]] const TaskGrid& grid() const { return grid_; }
   [[nodiscard]] size_t scratch_bytes() const { return grid_.workers() * bytes_per_worker_; }
   void run(const Job& job, std::byte* scratch) const { runner_(*this, job, scratch); }
+
+  // The sizes of the job's `progress` and `partials`.
+  int64_t counters = 0;
+  int64_t partial_floats = 0;
 
  private:
   using Runner = void (*)(const Stage&, const Job&, std::byte*);
@@ -54,6 +58,45 @@ class Stage {
   Runner runner_;
 };
 
+// Shows a worker one sequence at a time, so that it needs to know nothing of group mode. The worker also has
+//   static int length(const fmha::Shape&), the rows that its blocks divide.
+template <class Worker>
+class BySequence {
+ public:
+  static Workload workload(const fmha::Problem& problem) {
+    Workload workload = Worker::workload(problem);
+    if (problem.spec.signature.mode == fmha::Mode::batch) return workload;
+    // One long sequence among many short ones must not multiply the tasks of them all.
+    const auto covered = [&](int declared, int64_t total) {
+      constexpr int times_the_mean = 256;
+      return static_cast<int>(
+          std::min<int64_t>({declared, total, times_the_mean * total / std::max(problem.shape.batch, 1)}));
+    };
+    fmha::Shape shape = problem.shape;
+    shape.seqlen_q = covered(shape.seqlen_q, problem.total_q);
+    shape.seqlen_k = covered(shape.seqlen_k, problem.total_k);
+    workload.length = std::max(Worker::length(shape), 1);
+    return workload;
+  }
+
+  BySequence(const Job& job, const TaskGrid& grid, Scratch& scratch)
+      : job_(job), grid_(grid), sequence_(job), worker_(sequence_, grid, scratch) {}
+
+  // The last task of a head also does the blocks that lie beyond the grid.
+  void operator()(Task task) {
+    if (job_.is_packed()) sequence_ = sequence_of(job_, task.batch);
+    int end = ceil_div(Worker::length(sequence_.shape), grid_.block_length());
+    if (task.block + 1 < grid_.blocks()) end = std::min(end, task.block + 1);
+    for (; task.block < end; ++task.block) worker_(task);
+  }
+
+ private:
+  const Job& job_;
+  const TaskGrid& grid_;
+  Job sequence_;
+  Worker worker_;
+};
+
 Stage forward_stage(const fmha::Problem& problem, int threads);
 
 // D. Where the job has a DQ, it also clears the rows of queries that see no key.
@@ -65,8 +108,10 @@ Stage gradient_stage(const fmha::Problem& problem, int threads);
 
 Stage convert_stage(const fmha::Problem& problem, int threads);
 
-// The queries that share a head of keys.
-constexpr int query_rows(const fmha::Shape& shape) { return shape.seqlen_q * shape.group_size(); }
+// These three each have the output that they are named for. DSINKS needs D.
+Stage bias_gradient_stage(const fmha::Problem& problem, int threads);
+Stage sink_gradient_stage(const fmha::Problem& problem, int threads);
+Stage randval_stage(const fmha::Problem& problem, int threads);
 
 // Moving an element takes about as long as this much arithmetic.
 inline constexpr double flops_per_element = 16;

@@ -5,26 +5,14 @@
 #include <bit>
 
 #include "kernels/hopper/fmha_arguments.hpp"
+#include "kernels/hopper/head.cuh"
 #include "ops/fmha/softmax.hpp"
+#include "tile/arch/sm90_global.cuh"
 #include "tile/warp_group/shared_tile.cuh"
 
 namespace ck::hopper {
 
-struct Head {
-  int batch = 0;
-  int index = -1;  // negative for no head
-
-  CK_DEVICE static Head of(int flat_index, int heads) {
-    return flat_index < 0 ? Head{} : Head{flat_index / heads, flat_index % heads};
-  }
-  [[nodiscard]] CK_DEVICE bool exists() const { return index >= 0; }
-  [[nodiscard]] CK_DEVICE int flat_index(int heads) const { return (batch * heads) + index; }
-
-  // The `member`th head of queries that shares this head of keys.
-  [[nodiscard]] CK_DEVICE Head in_group(int member, int group_size) const {
-    return {batch, (index * group_size) + member};
-  }
-};
+static_assert(rows_per_store == tile::rows_per_warp);
 
 template <int HeadDim>
 CK_DEVICE float* sums_row(const GradientSums& sums, Head head, int panel, int position) {
@@ -74,7 +62,10 @@ class PreparedRows {
  public:
   CK_DEVICE PreparedRows(const QueryRows& args, Head head, int first_position)
       : args_(args), lane_(args.dq, head, first_position) {
-    if (owns_a_query()) lse_ = args.lse.at(head.batch, head.index, own_query());
+    if (owns_a_query()) {
+      lse_ = args.lse.at(head.batch, head.index, own_query());
+      if (args.dlse.data != nullptr) dlse_ = args.dlse.at(head.batch, head.index, own_query());
+    }
     static_for<Lane::passes>([&](int pass) {
       o_[pass] = tile::load_chunk_if(lane_.has(pass, args.hdim_v), lane_.chunk_of(args.o, pass));
       d_o_[pass] = tile::load_chunk_if(lane_.has(pass, args.hdim_v), lane_.chunk_of(args.d_o, pass));
@@ -94,7 +85,7 @@ class PreparedRows {
     if (!owns_a_query()) return;
     float* statistics = args_.statistics + (int64_t{lane_.head.flat_index(args_.dq.heads)} * 2 * args_.pitch);
     statistics[own_query()] = fmha::reference_from_lse(lse_);
-    statistics[args_.pitch + own_query()] = row_dot;
+    statistics[args_.pitch + own_query()] = row_dot - dlse_;
   }
 
  private:
@@ -123,6 +114,7 @@ class PreparedRows {
   uint4 o_[Lane::passes];
   uint4 d_o_[Lane::passes];
   float lse_ = 0;
+  float dlse_ = 0;
 };
 
 // Scales and rounds the sums of a gradient.
