@@ -197,7 +197,8 @@ CK_API ck_status ck_kernels_json(const char** json);
 CK_API ck_status ck_plan_create(const char* op, const char* device, const ck_attribute* attributes,
                                 size_t attribute_count, ck_plan* plan);
 
-/* The clone starts with the same bindings, the workspace among them, and is independent from then on. */
+/* The clone starts with the same tensors and scalars. It has no workspace, since two executions that
+ * overlap in time can't share one. */
 CK_API ck_status ck_plan_clone(ck_plan plan, ck_plan* clone);
 
 /* Safe from any thread, while the plan executes, and at exit. */

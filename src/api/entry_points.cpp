@@ -134,7 +134,9 @@ ck_status ck_plan_create(const char* op, const char* device, const ck_attribute*
 ck_status ck_plan_clone(ck_plan plan, ck_plan* clone) {
   return with_plan(plan, [&](const ck::Plan& found) {
     not_null(clone, "clone");
-    *clone = plans().insert(std::make_shared<ck::Plan>(found));
+    auto copy = std::make_shared<ck::Plan>(found);
+    copy->set_workspace(nullptr, 0);
+    *clone = plans().insert(std::move(copy));
   });
 }
 

@@ -22,7 +22,7 @@ struct Blueprint {
   std::unique_ptr<const Schedule> schedule;
 };
 
-// A blueprint and what the caller has bound to it. A copy is a clone.
+// A blueprint and what the caller has bound to it.
 class Plan {
  public:
   Plan(std::string_view op_name, std::string_view device, std::span<const ck_attribute> given);

@@ -85,7 +85,8 @@ Placement find_placement(std::string_view name) {
   }
   std::vector<std::string_view> known{"cpu", "auto", "cuda:0", "hip:0"};
   for (const Placement& placement : targets) known.push_back(placement.name);
-  reject("there is no device or target {}; {}", quote(name), suggest(name, known));
+  // A near name is no help here: the neighbour of an architecture is another architecture.
+  reject("there is no device or target {}; choose from {}", quote(name), listed(known));
 }
 
 }  // namespace ck

@@ -180,6 +180,20 @@ TEST_CASE("a clone starts with the bindings, and is independent from then on") {
   CHECK(hold_result_of(clone, tensors));
 }
 
+TEST_CASE("a clone leaves the original's workspace alone") {
+  Plan original = make_plan();
+  const Tensors tensors(original);
+  tensors.bind_to(original);
+  const std::vector<char> before(original.info().workspace_bytes, 'x');
+  REQUIRE(!before.empty());
+  std::vector<char> workspace = before;
+  original.set_workspace(workspace.data(), workspace.size());
+  Plan(original).execute();
+  CHECK(workspace == before);
+  original.execute();
+  CHECK(workspace != before);
+}
+
 TEST_CASE("the C++ wrapper throws the status and the message") {
   try {
     make_plan("batch=-1");

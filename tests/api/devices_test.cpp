@@ -77,7 +77,7 @@ TEST_CASE("names that are no device") {
     CHECK_THAT(try_plan("", "fmha_fwd", device),
                is_invalid({std::string("no device or target '") + device + "'"}));
   }
-  CHECK_THAT(try_plan("", "fmha_fwd", "CPU"), is_invalid({"did you mean 'cpu'"}));
+  CHECK_THAT(try_plan("", "fmha_fwd", "CPU"), is_invalid({"'CPU'", "choose from cpu, auto"}));
 }
 
 TEST_CASE("a target answers questions, and refuses to execute") {

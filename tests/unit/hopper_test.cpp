@@ -133,6 +133,19 @@ TEST_CASE("Hopper takes the taller tile where it wastes little", "[hopper]") {
   CHECK(kernel("seqlen_q=8192 seqlen_k=8192") == "hopper_fmha_fwd_fp16_d64_q192");
 }
 
+TEST_CASE("Hopper's copy engine loads a bias with aligned, contiguous rows", "[hopper]") {
+  const auto kernel = [](const std::string& changes) {
+    return std::string(hopper_plan(changes, "fmha_bwd").info().kernel);
+  };
+  CHECK(kernel("has_sinks=1 has_dlse=1") == "hopper_fmha_bwd_fp16_d64_q128");
+  CHECK(kernel("softcap=30").ends_with("_general"));
+  CHECK(kernel("bias=elementwise").ends_with("_biased"));
+  CHECK(kernel("bias=elementwise BIAS.strides=0,0,208,1 dropout_p=0.1").ends_with("_biased"));
+  CHECK(kernel("bias=elementwise seqlen_k=197").ends_with("_general"));
+  CHECK(kernel("bias=elementwise BIAS.strides=200,0,0,1").ends_with("_general"));
+  CHECK(kernel("bias=elementwise bias_dtype=fp32").ends_with("_general"));
+}
+
 TEST_CASE("Hopper repacks only what the copy engine can't address", "[hopper]") {
   const auto repacks = [](const std::string& changes) {
     return std::ranges::count_if(
@@ -150,10 +163,11 @@ TEST_CASE("Hopper repacks only what the copy engine can't address", "[hopper]") 
 
 TEST_CASE("Hopper launches what it reports, with tensor maps that the driver takes", "[hopper]") {
   const char* op = GENERATE("fmha_fwd", "fmha_bwd");
-  const std::string changes =
-      GENERATE(as<std::string>{}, "", "hdim_q=37 mask=top_left seqlen_q=3000", "alignment=2", "batch=0",
-               "seqlen_q=0", "seqlen_k=0", "batch=1 nhead_q=1 Q.strides=1,64,-3,1", "batch=900 nhead_k=2",
-               "nhead_k=1 seqlen_q=5000");
+  const std::string changes = GENERATE(
+      as<std::string>{}, "", "hdim_q=37 mask=top_left seqlen_q=3000", "alignment=2", "batch=0", "seqlen_q=0",
+      "seqlen_k=0", "batch=1 nhead_q=1 Q.strides=1,64,-3,1", "batch=900 nhead_k=2", "nhead_k=1 seqlen_q=5000",
+      "bias=elementwise has_bias_grad=1 BIAS.strides=0,0,200,1 has_sinks=1",
+      "has_mask_tensor=1 dropout_p=0.1", "has_mask_tensor=1 seqlen_k=0");
   CAPTURE(op, changes);
   const Plan plan = hopper_plan(changes, op);
   // Nothing is read through the pointers.
@@ -182,8 +196,9 @@ TEST_CASE("Hopper's kernels say what they don't take", "[hopper]") {
   CHECK_THAT(outcome("hdim_v=65"), names("up to 64"));
   CHECK_THAT(outcome("hdim_q=129"), names("at most 128"));
   CHECK_THAT(outcome("is_deterministic=1"), names("is_deterministic"));
-  CHECK_THAT(outcome("bias=alibi"), names("bias=alibi"));
-  CHECK_THAT(outcome("dropout_p=0.5"), names("dropout_p"));
+  CHECK_THAT(outcome("bias=alibi"), names("no bias"));
+  CHECK_THAT(outcome("dropout_p=0.5"), names("dropout"));
+  CHECK_THAT(outcome("mode=group total_q=9 total_k=9"), names("mode=group"));
   CHECK_THAT(outcome("batch=200000000 seqlen_q=1 seqlen_k=1"), names("2^30"));
 }
 

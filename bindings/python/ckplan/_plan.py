@@ -100,11 +100,11 @@ class Plan:
         check(library().ck_synchronize(self.device.encode(), stream_address(stream)))
 
     def clone(self) -> Self:
-        """An independent plan that starts with the same bindings."""
+        """An independent plan that starts with the same tensors and scalars, and no workspace."""
         handle = _abi.ck_plan()
         check(library().ck_plan_clone(self._handle, handle))
         clone = object.__new__(type(self))
-        clone._own(handle.value, self._bound.copy())
+        clone._own(handle.value, {**self._bound, "workspace": None})
         return clone
 
     __copy__ = clone
