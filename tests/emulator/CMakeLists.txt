@@ -27,5 +27,7 @@ add_test(NAME emulator COMMAND ckplan_emulator_tests)
 add_test(NAME emulator_check COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/test_check.py)
 add_test(NAME conformance_emulator COMMAND ckplan_conformance --device hip:0 --require-device --work-limit 1e9)
 set_tests_properties(emulator emulator_check conformance_emulator PROPERTIES ENVIRONMENT LD_LIBRARY_PATH=${emulated})
+# Of the three, gfx90a is the hardest to get right, since it flushes denormals.
+set_property(TEST conformance_emulator APPEND PROPERTY ENVIRONMENT CKPLAN_EMULATOR_DEVICES=gfx90a)
 set_property(TEST emulator APPEND PROPERTY ENVIRONMENT CKPLAN_EMULATOR_DEVICES=gfx1100,gfx942:sramecc+:xnack-)
 set_property(TEST emulator_check APPEND PROPERTY ENVIRONMENT CKPLAN_COMMAND=$<TARGET_FILE:ckplan_cli>)
