@@ -2,6 +2,11 @@
 include(CheckCompilerFlag)
 
 if(DEFINED CMAKE_HIP_ARCHITECTURES)
+  foreach(architecture IN LISTS CMAKE_HIP_ARCHITECTURES)
+    if(NOT architecture MATCHES "^gfx(90a|942|950)(:|$)")
+      message(FATAL_ERROR "CMAKE_HIP_ARCHITECTURES names ${architecture}; choose from gfx90a, gfx942 and gfx950")
+    endif()
+  endforeach()
   enable_language(HIP)
 else()
   set(CMAKE_HIP_ARCHITECTURES gfx90a gfx942)

@@ -21,7 +21,8 @@ unpack_rocm() {
 arrange_like_rocm() {
   local libraries=$rocm/lib/x86_64-linux-gnu
   mkdir -p "$rocm/bin" "$rocm/lib/cmake/hip-lang"
-  ln -sfnr "$rocm"/lib/llvm-*/lib/clang/*/amdgcn "$rocm/amdgcn"
+  local device_libraries=("$rocm"/lib/llvm-*/lib/clang/*/amdgcn)
+  ln -sfnr "${device_libraries[0]}" "$rocm/amdgcn"
   ln -sfr "$libraries/libamdhip64.so" "$rocm/lib/"
   echo "include([[$libraries/cmake/hip-lang/hip-lang-config.cmake]])" \
     >"$rocm/lib/cmake/hip-lang/hip-lang-config.cmake"

@@ -34,7 +34,7 @@ need_build_tools() {
   need_packages g++ cmake ninja-build libcli11-dev libfmt-dev libhwy-dev nlohmann-json3-dev
 }
 
-has_rocm() { command -v hipconfig >/dev/null; }
+has_rocm() { command -v hipconfig >/dev/null && (($(hipconfig --version | cut -d. -f1) >= 6)); }
 is_debian_12() { grep --quiet VERSION_CODENAME=bookworm /etc/os-release; }
 
 # apt_get_from_suite SUITE FOLDER ARGUMENT...: runs apt-get in FOLDER on another of Debian's suites. That suite

@@ -67,9 +67,14 @@ constexpr int worker_registers(const Tiling& tiling) {
 
 // As in "hopper_fmha_fwd_bf16_d128_q128".
 inline std::string kernel_name(std::string_view job, DataType dtype, const Tiling& tiling) {
-  return "hopper_" + std::string(job) + "_" + std::string(name_of(dtype)) + "_d" +
-         std::to_string(tiling.head_dim) + "_q" + std::to_string(tiling.queries) +
-         (tiling.is_general() ? "_" + std::string(scores_names[static_cast<size_t>(tiling.scores)]) : "");
+  std::string name = "hopper_";
+  name.append(job).append("_").append(name_of(dtype));
+  name.append("_d")
+      .append(std::to_string(tiling.head_dim))
+      .append("_q")
+      .append(std::to_string(tiling.queries));
+  if (tiling.is_general()) name.append("_").append(scores_names[static_cast<size_t>(tiling.scores)]);
+  return name;
 }
 
 inline constexpr std::string_view forward_job = "fmha_fwd";

@@ -18,8 +18,7 @@ struct Backward {
   static constexpr int queries = tiling.queries;
   static constexpr int keys = tiling.keys;
 
-  // gfx90a's matrix unit drops the denormals of fp16, and over thousands of keys much of P is that small.
-  static constexpr bool lifts_p = family.backend == Backend::hip && std::is_same_v<Element, tile::fp16>;
+  // Where denormals are flushed. Over thousands of keys much of P is that small.
   static constexpr float p_lift = 4096;
 
   using Share = BackwardShare<Instance>;
@@ -139,7 +138,7 @@ struct Backward {
       const float factor = scores.apply_unless_plain(p, step.first_query() + own.first_query());
       auto ds = wave::product(v, own.queries(step.d_o()));
       differentiate(p, factor, ds, step, own);
-      if constexpr (lifts_p) p.scale(p_lift);
+      if constexpr (flushes_denormals<Element>) p.scale(p_lift);
       own.scores(ds_tile).store(ds.template rounded<Element>());
 
       const auto dq_acc =
@@ -168,7 +167,7 @@ struct Backward {
     }
 
     dk.scale(args.scale);
-    if constexpr (lifts_p) dv.scale(1 / p_lift);
+    if constexpr (flushes_denormals<Element>) dv.scale(1 / p_lift);
     own.channels(own.keys(k_tile)).store(dk.template rounded<Element>());
     own.channels(own.keys(v_tile)).store(dv.template rounded<Element>());
     tile::sync_block();

@@ -11,6 +11,11 @@ namespace ck::portable {
 
 inline constexpr Family family = tile::warp_size == amd.lanes ? amd : nvidia;
 
+// gfx90a's matrix unit takes the denormals of fp16 for zero, so small weights are scaled up for it.
+template <class Element>
+inline constexpr bool flushes_denormals =
+    family.backend == Backend::hip && std::is_same_v<Element, tile::fp16>;
+
 // Calls f(Element{}, dtype) for both types.
 template <class Function>
 void for_each_type(Function f) {

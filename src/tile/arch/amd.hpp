@@ -9,6 +9,8 @@
 #include <array>
 #include <cstdint>
 
+#include "tile/arch/bf16_bits.hpp"
+
 #define CK_DEVICE __device__ __forceinline__
 
 // Starts a kernel's definition. A compute unit should hold `blocks` blocks of `threads` threads at once.
@@ -58,6 +60,9 @@ CK_DEVICE float fast_exp2(float power) { return __builtin_amdgcn_exp2f(power); }
 // Rounds two values to 16 bits each, to nearest even.
 template <class Element>
 CK_DEVICE uint32_t pack(float low, float high) {
+  // Before version 19, clang's cast to bf16 truncates.
+  if constexpr (std::is_same_v<Element, bf16> && __clang_major__ < 19)
+    return bf16_bits(low) | (bf16_bits(high) << 16);
   return __builtin_bit_cast(uint32_t, std::array{static_cast<Element>(low), static_cast<Element>(high)});
 }
 

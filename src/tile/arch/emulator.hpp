@@ -9,6 +9,8 @@
 #include <limits>
 #include <type_traits>
 
+#include "tile/arch/bf16_bits.hpp"
+
 #define CK_DEVICE inline
 #define CK_KERNEL(threads, blocks) void
 
@@ -65,8 +67,7 @@ template <class Element>
 uint32_t pack(float low, float high) {
   const auto rounded = [](float value) -> uint32_t {
     if constexpr (std::is_same_v<Element, fp16>) return std::bit_cast<uint16_t>(static_cast<fp16>(value));
-    const auto bits = std::bit_cast<uint32_t>(value);
-    return (std::isnan(value) ? bits | 0x400000 : bits + 0x7fff + ((bits >> 16) % 2)) >> 16;
+    return bf16_bits(value);
   };
   return rounded(low) | (rounded(high) << 16);
 }
