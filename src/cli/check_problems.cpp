@@ -32,6 +32,11 @@ std::vector<ProblemSizes> problems_for(const std::string& op) {
       in_every_width({"batch=1", "nhead_q=1", "seqlen_q=200", "seqlen_k=333", "mask=generic",
                       "window_left=40", "window_right=25"},
                      3),
+      // Features, for the kernels that have them.
+      in_every_width({"batch=1", "nhead_q=4", "nhead_k=2", "seqlen_q=150", "seqlen_k=200", "bias=elementwise",
+                      "has_bias_grad=1", "has_mask_tensor=1", "softcap=5", "has_sinks=1", "has_dlse=1",
+                      "dropout_p=0.25"},
+                     0),
   };
 }
 

@@ -21,9 +21,19 @@ struct Bfloat16 {
   uint16_t bits = 0;
 };
 
+// Half of all normal values become true.
+struct Boolean {
+  Boolean() = default;
+  explicit Boolean(float value) : is_true(value > 0) {}
+  explicit operator float() const { return is_true ? 1 : 0; }
+
+  bool is_true = false;
+};
+
 // Calls f(Element{}).
 template <class Function>
 auto with_element_type(const ck_tensor_info& tensor, Function f) {
+  if (tensor.dtype == CK_DTYPE_BOOL) return f(Boolean{});
   if (tensor.dtype == CK_DTYPE_FP16) return f(_Float16{});
   return tensor.dtype == CK_DTYPE_BF16 ? f(Bfloat16{}) : f(float{});
 }

@@ -16,24 +16,24 @@ namespace {
 struct FloatFormat {
   unsigned exponent_bits;
   unsigned mantissa_bits;
-
-  [[nodiscard]] size_t bytes() const { return (1 + exponent_bits + mantissa_bits) / 8; }
 };
 
-FloatFormat format_of(const ck_tensor_info& tensor) {
+size_t element_bytes(const ck_tensor_info& tensor) {
   switch (tensor.dtype) {
-    case CK_DTYPE_FP32: return {8, 23};
-    case CK_DTYPE_FP16: return {5, 10};
-    case CK_DTYPE_BF16: return {8, 7};
+    case CK_DTYPE_BOOL: return 1;
+    case CK_DTYPE_FP16:
+    case CK_DTYPE_BF16: return 2;
+    case CK_DTYPE_FP32: return 4;
+    case CK_DTYPE_INT64: return 8;
     default:
       throw std::invalid_argument(
-          fmt::format("bench makes up floating-point tensors only, and {} is none", tensor.name));
+          fmt::format("bench can't make up {}, whose values decide how much work there is", tensor.name));
   }
 }
 
 // The bits of a value of either sign and a magnitude from 1/4 to 1. Zeros would let a GPU run at a higher
 // clock than real data does, and these keep products and exponentials clear of infinities and denormals.
-uint32_t random_value(FloatFormat format, std::mt19937& generator) {
+uint32_t random_float(FloatFormat format, std::mt19937& generator) {
   const uint32_t bias = (1U << (format.exponent_bits - 1)) - 1;
   const uint32_t quarter = (bias - 2) << format.mantissa_bits;
   const uint32_t magnitude = quarter + (generator() % (2U << format.mantissa_bits));
@@ -41,13 +41,25 @@ uint32_t random_value(FloatFormat format, std::mt19937& generator) {
   return (sign << (format.exponent_bits + format.mantissa_bits)) | magnitude;
 }
 
+// A mask hides nothing, so that all of the plan's operations count. Any number will do for a seed.
+uint64_t random_value(const ck_tensor_info& tensor, std::mt19937& generator) {
+  switch (tensor.dtype) {
+    case CK_DTYPE_FP32: return random_float({8, 23}, generator);
+    case CK_DTYPE_FP16: return random_float({5, 10}, generator);
+    case CK_DTYPE_BF16: return random_float({8, 7}, generator);
+    default: return 1;
+  }
+}
+
 // Repeats one stretch of values, so that the host needs no copy of a large tensor.
-void fill(const std::string& device, const Buffer& buffer, FloatFormat format, std::mt19937& generator) {
+void fill(const std::string& device, const Buffer& buffer, const ck_tensor_info& tensor,
+          std::mt19937& generator) {
   constexpr size_t prime_length = 1'000'003;
-  std::vector<std::byte> stretch(std::min(buffer.size(), prime_length * format.bytes()));
-  for (size_t at = 0; at + format.bytes() <= stretch.size(); at += format.bytes()) {
-    const uint32_t value = random_value(format, generator);
-    std::memcpy(&stretch[at], &value, format.bytes());
+  const size_t element = element_bytes(tensor);
+  std::vector<std::byte> stretch(std::min(buffer.size(), prime_length * element));
+  for (size_t at = 0; at + element <= stretch.size(); at += element) {
+    const uint64_t value = random_value(tensor, generator);
+    std::memcpy(&stretch[at], &value, element);
   }
   for (size_t at = 0; at < buffer.size(); at += stretch.size()) {
     check(ck_copy(device.c_str(), static_cast<std::byte*>(buffer.data()) + at, stretch.data(),
@@ -70,7 +82,7 @@ Operand measure(int32_t slot, const ck_tensor_info& tensor, size_t alignment) {
     const int64_t reach = (tensor.shape[axis] - 1) * tensor.strides[axis];
     (reach < 0 ? before : after) += std::abs(reach);
   }
-  const size_t element = format_of(tensor).bytes();
+  const size_t element = element_bytes(tensor);
   return {slot, tensor, before * element, ((before + after) * element) + alignment};
 }
 
@@ -108,7 +120,7 @@ std::vector<Buffer> bind_random_operands(Plan& plan) {
     if (operand.bytes == 0) continue;
     const Buffer& buffer = buffers.emplace_back(info.device, operand.bytes);
     if (operand.tensor.direction != CK_DIRECTION_OUT) {
-      fill(info.device, buffer, format_of(operand.tensor), generator);
+      fill(info.device, buffer, operand.tensor, generator);
     }
     const std::byte* earliest = static_cast<std::byte*>(buffer.data()) + operand.bytes_before;
     plan.set_tensor(operand.slot, earliest + (-reinterpret_cast<uintptr_t>(earliest) % alignment));

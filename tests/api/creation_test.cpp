@@ -124,7 +124,7 @@ TEST_CASE("strides and alignments that can't be right") {
   CHECK_THAT(try_plan("alignment=0"), is_invalid({"'alignment'"}));
 }
 
-TEST_CASE("features that no kernel has are refused by name") {
+TEST_CASE("the CPU takes every feature, and a target without one refuses it by name") {
   for (const auto& [changes, name] : {std::pair{"mode=group total_q=9 total_k=9", "mode=group"},
                                       {"bias=elementwise", "bias=elementwise"},
                                       {"bias=alibi", "bias=alibi"},
@@ -134,7 +134,9 @@ TEST_CASE("features that no kernel has are refused by name") {
                                       {"has_dlse=1", "has_dlse"},
                                       {"has_mask_tensor=1", "has_mask_tensor"}}) {
     for (const char* op : {"fmha_fwd", "fmha_bwd"}) {
-      CHECK_THAT(try_plan(changes, op), is_refusal(CK_ERROR_UNSUPPORTED, {name}));
+      CHECK(try_plan(changes, op).status == CK_OK);
+      CHECK_THAT(try_plan(std::string("dtype=fp16 ") + changes, op, "cuda:sm_80"),
+                 is_refusal(CK_ERROR_UNSUPPORTED, {name}));
     }
   }
 }
@@ -144,7 +146,9 @@ TEST_CASE("a kernel is forced only where it fits") {
   CHECK(make_plan("kernel=" + kernel).info().kernel == kernel);
   CHECK_THAT(try_plan("kernel=" + kernel, "fmha_bwd"), is_invalid({kernel, "fmha_bwd"}));
   CHECK_THAT(try_plan("kernel=" + kernel, "fmha_fwd", "hip:gfx942"), is_invalid({kernel, "hip"}));
-  CHECK_THAT(try_plan("softcap=1 kernel=" + kernel), is_refusal(CK_ERROR_UNSUPPORTED, {kernel, "softcap"}));
+  const std::string portable = make_plan("dtype=fp16", "fmha_fwd", "cuda:sm_80").info().kernel;
+  CHECK_THAT(try_plan("dtype=fp16 softcap=1 kernel=" + portable, "fmha_fwd", "cuda:sm_80"),
+             is_refusal(CK_ERROR_UNSUPPORTED, {portable, "softcap"}));
 }
 
 TEST_CASE("attributes from a later header work, and ones with no size don't") {

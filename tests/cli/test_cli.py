@@ -120,6 +120,13 @@ class BenchTest(unittest.TestCase):
             with self.subTest(settings):
                 assert "TFLOP/s" in text_of(f"{BENCH} fmha_bwd {settings}")
 
+    def test_features(self):
+        features = "has_mask_tensor=1 softcap=9 has_sinks=1 has_dlse=1 dropout_p=0.1 has_rng_state=1"
+        for op in by_name(json_of("ops")):
+            for bias in ["alibi", "elementwise has_bias_grad=1 BIAS.strides=0,385,0,1"]:
+                with self.subTest(op=op, bias=bias):
+                    assert json_of(f"{BENCH} {op} {SHAPE} {features} bias={bias}")["median_us"] > 0
+
     def test_progress_shows_on_a_terminal(self):
         screen, terminal = pty.openpty()
         self.addCleanup(os.close, screen)
@@ -127,6 +134,12 @@ class BenchTest(unittest.TestCase):
         result = run(f"{BENCH} fmha_fwd {SHAPE} --json", stderr=terminal)
         assert json.loads(result.stdout)["batches"] >= 3
         assert b"warming up" in os.read(screen, 4096)
+
+
+class CheckTest(unittest.TestCase):
+    def test_every_cpu_kernel_passes_every_problem(self):
+        kernels = json_of("check --device cpu")["kernels"]
+        assert {(kernel["result"], kernel["problems"]) for kernel in kernels} == {("passed", 4)}
 
 
 class RefusalTest(unittest.TestCase):
@@ -170,6 +183,7 @@ class RefusalTest(unittest.TestCase):
             "explain fmha_fwd": "needs the attribute 'dtype'",
             f"bench fmha_fwd -d hip:gfx942 {SHAPE}": "only plans",
             f"{BENCH} fmha_fwd {SHAPE} Q.strides=100000000000000,0,0,1": "bytes, but cpu has",
+            f"{BENCH} fmha_fwd {SHAPE} mode=group total_q=80 total_k=770": "can't make up SEQSTART_Q",
         }
         self.expect(1, cases)
 

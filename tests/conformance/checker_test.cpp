@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "conformance/attention/oracle.hpp"
+#include "conformance/attention/variants.hpp"
 #include "conformance/suite.hpp"
 
 namespace ck::test {
@@ -51,6 +52,25 @@ TEST_CASE("the verdict passes a rounded result, and no slightly wrong one", "[ch
       INFO(traits_of(type).name << ", slot " << slot);
       CHECK(judge(rounded(expected.exact, type), type, expected).passes);
       CHECK_FALSE(judge(rounded(slightly_off.outputs.at(slot).exact, type), type, expected).passes);
+    }
+  }
+}
+
+TEST_CASE("the bounds stay tight with features, for sums over many scores too", "[checker]") {
+  for (const ElementType type : all_types) {
+    Case problem{.type = type,
+                 .heads_q = 3,
+                 .seqlen_q = 65,
+                 .features = all_with_bias,
+                 .layouts = {{CK_FMHA_BIAS, score_broadcasts[0b1000]}}};
+    problem.features.dropout_p = 0;
+    const double factor = 1 + std::max(16 * rounding_step(type, 1), 1e-3);
+    for (const auto& [slot, expected] : make_reference(problem, 1).outputs) {
+      INFO(traits_of(type).name << ", slot " << slot);
+      HostTensor<double> slightly_off = expected.exact;
+      for (double& value : slightly_off.values()) value *= factor;
+      CHECK(judge(rounded(expected.exact, type), type, expected).passes);
+      CHECK_FALSE(judge(rounded(slightly_off, type), type, expected).passes);
     }
   }
 }

@@ -1,6 +1,6 @@
 add_executable(ckplan_unit_tests
-  attention_math_test.cpp base_test.cpp dispatch_test.cpp hopper_test.cpp must_not_compile.cpp planner_test.cpp slots_test.cpp
-  static_ford_test.cpp)
+  attention_math_test.cpp base_test.cpp dispatch_test.cpp features_math_test.cpp hopper_test.cpp must_not_compile.cpp
+  planner_test.cpp slots_test.cpp static_ford_test.cpp)
 target_link_libraries(ckplan_unit_tests PRIVATE ck_api ck_test_support Catch2::Catch2WithMain)
 add_test(NAME unit COMMAND ckplan_unit_tests)
 

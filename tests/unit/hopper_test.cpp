@@ -150,10 +150,13 @@ TEST_CASE("Hopper repacks only what the copy engine can't address", "[hopper]") 
 
 TEST_CASE("Hopper launches what it reports, with tensor maps that the driver takes", "[hopper]") {
   const char* op = GENERATE("fmha_fwd", "fmha_bwd");
-  const std::string changes =
-      GENERATE(as<std::string>{}, "", "hdim_q=37 mask=top_left seqlen_q=3000", "alignment=2", "batch=0",
-               "seqlen_q=0", "seqlen_k=0", "batch=1 nhead_q=1 Q.strides=1,64,-3,1", "batch=900 nhead_k=2",
-               "nhead_k=1 seqlen_q=5000");
+  const std::string changes = GENERATE(
+      as<std::string>{}, "", "hdim_q=37 mask=top_left seqlen_q=3000", "alignment=2", "batch=0", "seqlen_q=0",
+      "seqlen_k=0", "batch=1 nhead_q=1 Q.strides=1,64,-3,1", "batch=900 nhead_k=2", "nhead_k=1 seqlen_q=5000",
+      "bias=alibi softcap=5 has_sinks=1 has_dlse=1", "bias=elementwise has_bias_grad=1 seqlen_k=200",
+      "bias=elementwise has_bias_grad=1 BIAS.strides=0,0,0,1",
+      "has_mask_tensor=1 dropout_p=0.1 has_rng_state=1",
+      "bias=elementwise has_bias_grad=1 has_sinks=1 seqlen_q=0");
   CAPTURE(op, changes);
   const Plan plan = hopper_plan(changes, op);
   // Nothing is read through the pointers.
@@ -182,8 +185,9 @@ TEST_CASE("Hopper's kernels say what they don't take", "[hopper]") {
   CHECK_THAT(outcome("hdim_v=65"), names("up to 64"));
   CHECK_THAT(outcome("hdim_q=129"), names("at most 128"));
   CHECK_THAT(outcome("is_deterministic=1"), names("is_deterministic"));
-  CHECK_THAT(outcome("bias=alibi"), names("bias=alibi"));
-  CHECK_THAT(outcome("dropout_p=0.5"), names("dropout_p"));
+  CHECK_THAT(outcome("bias=alibi"), names("no bias"));
+  CHECK_THAT(outcome("dropout_p=0.5"), names("dropout"));
+  CHECK_THAT(outcome("mode=group total_q=9 total_k=9"), names("mode=group"));
   CHECK_THAT(outcome("batch=200000000 seqlen_q=1 seqlen_k=1"), names("2^30"));
 }
 

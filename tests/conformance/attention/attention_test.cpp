@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 
 #include "conformance/attention/operands.hpp"
@@ -11,10 +12,18 @@ namespace {
 
 TEST_CASE("every registered kernel runs and is right", "[attention][quick]") {
   suite().kernels_run.clear();
-  check_in_every_type(in_every_width({
+  std::vector<Case> cases = in_every_width({
       {.batch = 1, .seqlen_q = 200, .seqlen_k = 300},
       {.batch = 1, .heads_k = 1, .seqlen_q = 257, .mask = bottom_right()},
-  }));
+  });
+  // Some kernels take only problems with a bias.
+  const Case biased{.batch = 1,
+                    .seqlen_q = 200,
+                    .seqlen_k = 300,
+                    .features = {.bias = Bias::of_input_type},
+                    .layouts = {{CK_FMHA_BIAS, aligned_rows}}};
+  std::ranges::copy(in_both_widths({biased}), std::back_inserter(cases));
+  check_in_every_type(cases);
   if (!suite().only.empty()) return;
   REQUIRE_FALSE(suite().kernels.empty());
   for (const auto& [op, kernels] : suite().kernels) {

@@ -71,7 +71,10 @@ std::string describe(const Case& problem) {
   if (problem.group) text << " queries:" << problem.group->q << " keys:" << problem.group->k;
   if (problem.scale) text << " scale:" << *problem.scale;
   for (const Slot slot : slots_of(problem)) {
-    if (problem.layouts.contains(slot)) text << ' ' << name_of(slot) << ':' << problem.layouts.at(slot).name;
+    if (!problem.layouts.contains(slot)) continue;
+    const Layout& layout = problem.layouts.at(slot);
+    text << ' ' << name_of(slot) << ':' << layout.name;
+    if (layout.multiple > 1) text << '/' << layout.multiple;
   }
   if (problem.is_packed) text << " packed";
   if (problem.far_axis) text << " far:" << axis_names[*problem.far_axis];

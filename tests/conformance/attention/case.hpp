@@ -89,6 +89,7 @@ struct Layout {
   std::array<Axis, 4> order{batch_axis, position_axis, head_axis, channel_axis};  // from the outermost
   Axes steps{1, 1, 1, 1};  // multiply the strides: -1 reverses an axis, 0 broadcasts it, 2 leaves gaps
   int64_t padding = 0;     // unused elements after every axis
+  int64_t multiple = 1;    // and more, up to a multiple of this
 };
 
 struct Case {

@@ -61,6 +61,7 @@ TEST_CASE("all features without sequences, queries or keys", "[attention][featur
 
 TEST_CASE("a bias or a boolean mask, broadcast along any axes", "[attention][features]") {
   std::vector<Case> cases;
+  cases.reserve(score_broadcasts.size());
   for (const Layout& layout : score_broadcasts) {
     cases.push_back({.heads_q = 4,
                      .heads_k = 2,
@@ -73,11 +74,22 @@ TEST_CASE("a bias or a boolean mask, broadcast along any axes", "[attention][fea
       with_each(std::array{learned_bias, learned_fp32_bias, Features{.hidden = Hidden::holes}}, cases));
 }
 
-TEST_CASE("the tensors of features in each layout", "[attention][features]") {
+TEST_CASE("a bias with aligned rows that end in NaN, on and around tile edges", "[attention][features]") {
   std::vector<Case> cases;
+  for (const auto& [queries, keys] : {std::pair{1, 129}, {63, 257}, {129, 127}, {257, 1}, {128, 128}}) {
+    const int batch = std::min(queries, keys) < 16 ? 7 : 1;
+    cases.push_back({.batch = batch,
+                     .seqlen_q = queries,
+                     .seqlen_k = keys,
+                     .layouts = {{CK_FMHA_BIAS, aligned_rows}, {CK_FMHA_DBIAS, aligned_rows}}});
+  }
+  check_in_alternating_types(in_both_widths(with_each(std::array{learned_bias, all_with_bias}, cases)));
+}
+
+TEST_CASE("the tensors of features in each layout", "[attention][features]") {
+  std::vector<Case> cases{{.seqlen_q = 70, .seqlen_k = 136, .alignment = 2}};
   for (const Layout& layout : any_tensor_layouts)
     cases.push_back({.seqlen_q = 70, .seqlen_k = 136, .layouts = everywhere(layout)});
-  cases.push_back({.seqlen_q = 70, .seqlen_k = 136, .alignment = 2});
   for (const Slot slot : {CK_FMHA_DLSE, CK_FMHA_SINKS})
     cases.push_back({.seqlen_q = 70, .layouts = {{slot, one_value}}});
   check_in_alternating_types(with_all_features(cases));

@@ -42,6 +42,7 @@ TEST_CASE("each packed sequence has its own diagonal", "[attention][features][gr
 
 TEST_CASE("each feature on packed sequences", "[attention][features][group]") {
   std::vector<Case> cases;
+  cases.reserve(single_features.size() + score_broadcasts.size());
   for (const Features& features : single_features)
     cases.push_back(packed({{33, 130, 1}, 2}, {{70, 20, 129}, 7}, {.features = features}));
   for (const Layout& layout : score_broadcasts) {

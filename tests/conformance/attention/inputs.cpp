@@ -100,8 +100,8 @@ HostTensor<double> make_integers(const Case& problem, Slot slot) {
     std::ranges::copy(std::array{usual_stream.seed, usual_stream.offset}, values.begin());
     return tensor;
   }
-  const Packing& packing =
-      slot == CK_FMHA_SEQSTART_Q || slot == CK_FMHA_SEQLEN_Q ? problem.group->q : problem.group->k;
+  const auto [queries, keys] = problem.group.value_or(Packings{});
+  const Packing& packing = slot == CK_FMHA_SEQSTART_Q || slot == CK_FMHA_SEQLEN_Q ? queries : keys;
   const bool holds_starts = slot == CK_FMHA_SEQSTART_Q || slot == CK_FMHA_SEQSTART_K;
   for (int64_t sequence = 0; sequence < std::ssize(values); ++sequence) {
     values[sequence] = holds_starts ? packing.start(sequence) : packing.lengths[sequence];

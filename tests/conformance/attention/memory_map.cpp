@@ -9,9 +9,9 @@ namespace {
 
 constexpr int64_t allocation_alignment = 256;
 
-int64_t aligned(int64_t bytes) {
-  return (bytes + allocation_alignment - 1) / allocation_alignment * allocation_alignment;
-}
+int64_t round_up(int64_t value, int64_t multiple) { return (value + multiple - 1) / multiple * multiple; }
+
+int64_t aligned(int64_t bytes) { return round_up(bytes, allocation_alignment); }
 
 Axes strides_of(const Axes& shape, const Layout& layout) {
   Axes strides{};
@@ -20,7 +20,8 @@ Axes strides_of(const Axes& shape, const Layout& layout) {
     const Axis axis = layout.order[place];
     strides[axis] = inner * layout.steps[axis];
     if (strides[axis] != 0)
-      inner = (std::abs(strides[axis]) * std::max<int64_t>(shape[axis], 1)) + layout.padding;
+      inner = round_up((std::abs(strides[axis]) * std::max<int64_t>(shape[axis], 1)) + layout.padding,
+                       layout.multiple);
   }
   return strides;
 }

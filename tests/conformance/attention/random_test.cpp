@@ -60,6 +60,8 @@ Case random_case_with_features(Random& random) {
       problem.layouts[slot] = random.pick(any_tensor_layouts);
     if ((slot != CK_FMHA_BIAS && slot != CK_FMHA_MASK) || kind_of(problem, slot) != Kind::scores) continue;
     if (random.one_in(2)) problem.layouts[slot] = random.pick(score_broadcasts);
+    if (random.one_in(2))
+      problem.layouts.try_emplace(slot, head_major).first->second.multiple = aligned_rows.multiple;
   }
   return problem;
 }

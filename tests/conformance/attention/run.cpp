@@ -52,9 +52,10 @@ void check_cases(std::vector<Case> cases) {
   std::ranges::transform(cases, std::back_inserter(scaled), within_work_limit);
 
   // Drawn by the CPU for every device, which must then agree with it.
-  std::vector<HostTensor<float>> kept;
-  for (const Case& problem : scaled)
-    kept.push_back(problem.features.dropout_p > 0 ? draw_kept_scores(problem, "cpu") : HostTensor<float>());
+  std::vector<HostTensor<float>> kept(cases.size());
+  for (size_t index = 0; index < cases.size(); ++index) {
+    if (scaled[index].features.dropout_p > 0) kept[index] = draw_kept_scores(scaled[index], "cpu");
+  }
 
   std::vector<Reference> references(cases.size());
 #pragma omp parallel

@@ -17,6 +17,8 @@ inline constexpr Layout head_major{.name = "bhsd",
                                    .order = {batch_axis, head_axis, position_axis, channel_axis}};
 inline constexpr Layout padded{.name = "padded", .padding = 8};
 inline constexpr Layout oddly_padded{.name = "oddly_padded", .padding = 3};
+// Lets a copy engine load a bias of any count of keys.
+inline constexpr Layout aligned_rows{.name = "bhsd", .order = head_major.order, .multiple = 8};
 inline constexpr Layout channel_strided{.name = "channel_strided", .steps = {1, 1, 1, 2}};
 inline constexpr Layout reversed{.name = "reversed", .steps = {-1, -1, -1, -1}};
 inline constexpr Layout one_value{.name = "one_value", .steps = {0, 0, 0, 0}};
