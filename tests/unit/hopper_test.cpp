@@ -163,11 +163,14 @@ TEST_CASE("Hopper repacks only what the copy engine can't address", "[hopper]") 
 
 TEST_CASE("Hopper launches what it reports, with tensor maps that the driver takes", "[hopper]") {
   const char* op = GENERATE("fmha_fwd", "fmha_bwd");
-  const std::string changes = GENERATE(
-      as<std::string>{}, "", "hdim_q=37 mask=top_left seqlen_q=3000", "alignment=2", "batch=0", "seqlen_q=0",
-      "seqlen_k=0", "batch=1 nhead_q=1 Q.strides=1,64,-3,1", "batch=900 nhead_k=2", "nhead_k=1 seqlen_q=5000",
-      "bias=elementwise has_bias_grad=1 BIAS.strides=0,0,200,1 has_sinks=1",
-      "has_mask_tensor=1 dropout_p=0.1", "has_mask_tensor=1 seqlen_k=0");
+  const std::string changes =
+      GENERATE(as<std::string>{}, "", "hdim_q=37 mask=top_left seqlen_q=3000", "alignment=2", "batch=0",
+               "seqlen_q=0", "seqlen_k=0", "batch=1 nhead_q=1 Q.strides=1,64,-3,1", "batch=900 nhead_k=2",
+               "nhead_k=1 seqlen_q=5000", "has_mask_tensor=1 seqlen_k=0",
+               "bias=alibi softcap=5 has_sinks=1 has_dlse=1", "bias=elementwise has_bias_grad=1 seqlen_k=200",
+               "bias=elementwise has_bias_grad=1 BIAS.strides=0,0,0,1",
+               "has_mask_tensor=1 dropout_p=0.1 has_rng_state=1",
+               "bias=elementwise has_bias_grad=1 has_sinks=1 seqlen_q=0");
   CAPTURE(op, changes);
   const Plan plan = hopper_plan(changes, op);
   // Nothing is read through the pointers.
