@@ -146,3 +146,38 @@ def test_what_only_backward_refuses_is_raised_in_forward(monkeypatch):
         attention(*inputs[:3], bias=bias)
     with torch.no_grad():
         judge({"out": attention(*inputs[:3], bias=bias)}, inputs, bias=bias)
+
+
+def test_nan_sent_to_the_lse_of_a_blind_query_spreads_nowhere(device):
+    q, k, v, _ = make_inputs(device, torch.bfloat16)
+    is_real = torch.arange(q.shape[1], device=device) < 50
+
+    def gradients(loss_of):
+        leaves = [x.detach().requires_grad_() for x in (q, k)]
+        with skipped_where_refused(device):
+            lse = attention(*leaves, v, bias=is_real[:, None], return_lse=True)[1]
+        return torch.autograd.grad(loss_of(lse), leaves)
+
+    with_nan = gradients(lambda lse: (lse**2)[..., is_real].sum())
+    without = gradients(lambda lse: (lse[..., is_real] ** 2).sum())
+    torch.testing.assert_close(with_nan, without)
+
+
+@pytest.mark.parametrize("low", [-1e9, torch.finfo(torch.bfloat16).min])
+def test_a_query_whose_bias_hides_every_key_leaves_the_keys_gradients_alone(device, low):
+    q, k, v, d_out = make_inputs(device, torch.bfloat16)
+    is_real = torch.arange(q.shape[1], device=device) < 50
+
+    def gradients(hidden):
+        bias = torch.where(is_real[:, None], 0.0, hidden).to(torch.bfloat16)
+        leaves = [x.detach().requires_grad_() for x in (k, v)]
+        with skipped_where_refused(device):
+            return torch.autograd.grad(attention(q, *leaves, bias=bias), leaves, d_out)
+
+    torch.testing.assert_close(gradients(low), gradients(-torch.inf))
+
+
+def test_a_bias_needs_a_head(device):
+    empty = torch.empty(2, 5, 0, 64, dtype=torch.bfloat16, device=device)
+    with pytest.raises(ckplan.Error, match="no heads"):
+        attention(empty, empty, empty, bias=learned(2, 1, 5, 5, device=device))

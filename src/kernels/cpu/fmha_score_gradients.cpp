@@ -27,8 +27,9 @@ ScoreGradients::Strip ScoreGradients::differentiate(const TokenRows& queries) {
   load_rows(job_.q, job_.dtype, queries, q);
   load_rows(job_.d_o, job_.dtype, queries, d_o);
   for (const auto [index, position, head] : queries) {
-    summaries_[index] = {fmha::reference_from_lse(job_.lse.at(queries.batch, head, position)),
-                         job_.d.at(queries.batch, head, position)};
+    const float lse = job_.lse.at(queries.batch, head, position);
+    summaries_[index] = {fmha::reference_from_lse(lse),
+                         fmha::usable_row_dot(lse, job_.d.at(queries.batch, head, position))};
   }
 
   const Matrix p = scorer_.scores(tile, q, keys_);

@@ -85,7 +85,7 @@ class PreparedRows {
     if (!owns_a_query()) return;
     float* statistics = args_.statistics + (int64_t{lane_.head.flat_index(args_.dq.heads)} * 2 * args_.pitch);
     statistics[own_query()] = fmha::reference_from_lse(lse_);
-    statistics[args_.pitch + own_query()] = row_dot - dlse_;
+    statistics[args_.pitch + own_query()] = fmha::usable_row_dot(lse_, row_dot - dlse_);
   }
 
  private:

@@ -45,7 +45,7 @@ bool has_mappable_bias(const fmha::Problem& problem) {
 }
 
 bool batch_shares_bias(const fmha::Problem& problem) {
-  return problem.spec.algorithm.bias == fmha::BiasKind::elementwise &&
+  return problem.spec.algorithm.bias == fmha::BiasKind::elementwise && problem.shape.batch > 1 &&
          problem.tensors[CK_FMHA_BIAS].desc.strides[0] == 0;
 }
 

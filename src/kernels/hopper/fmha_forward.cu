@@ -1,4 +1,4 @@
-// Attention forward. Blocks are persistent. Two warps load; each computing warp group owns 64 queries.
+// Attention forward. Blocks are persistent. Spare warps load; each computing warp group owns 64 queries.
 //
 // A step starts S = Q K^T for one tile of keys and O += P V for the tile before it, and takes the softmax
 // of S meanwhile. Steps run on from one tile of queries into the next, so the tensor cores never drain.
@@ -90,9 +90,8 @@ struct Forward {
             tiles_holding<tile_keys>(args.visibility.keys_seen_by(queries), args.shape.seqlen_k)};
   }
 
-  // Last tile first. Both a work's first tile and a masked one take the softmax's slow path, and under a
-  // causal
-  // mask this makes them the same tile.
+  // Last tile first. A work's first tile takes the softmax's slow path, and so does a masked one. Under a
+  // causal mask this order makes them the same tile.
   CK_DEVICE static void load_key_tiles(RingWriter<stages>& ring, KeyTile* tiles, const TensorMap& map,
                                        const Work& work, const fmha::Shape& shape) {
     const int head = work.head / shape.group_size();

@@ -19,7 +19,7 @@ struct Backward {
   static constexpr int keys = tiling.keys;
 
   // Where denormals are flushed. Over thousands of keys much of P is that small.
-  static constexpr float p_lift = 4096;
+  [[maybe_unused]] static constexpr float p_lift = 4096;
 
   using Share = BackwardShare<Instance>;
   using KeyTile = wave::SharedTile<Element, keys, tiling.dims.q>;
@@ -64,8 +64,8 @@ struct Backward {
       q_.finish(step.q());
       d_o_.finish(step.d_o());
       if (!has_statistics()) return;
-      tile::store_shared(step.statistics(own_query()),
-                         QueryStatistics{fmha::reference_from_lse(lse_), row_dot_});
+      tile::store_shared(step.statistics(own_query()), QueryStatistics{fmha::reference_from_lse(lse_),
+                                                                       fmha::usable_row_dot(lse_, row_dot_)});
     }
 
    private:

@@ -126,9 +126,6 @@ struct Forward {
     wave::TileLoad<threads, ValueTile> v_load_;
   };
 
-  // Weights reach 2^8, so this is the most that fp16 holds.
-  static constexpr float weight_lift = 128;
-
   CK_DEVICE static void run(const fmha::Arguments& args) {
     const Block block(args, args.shape.seqlen_q, queries, args.shape.heads_q);
     // Under a causal mask the last queries have the most to do, so they start first.
@@ -149,6 +146,8 @@ struct Forward {
     stream.finish(steps.begin);
     wave::await_loads();
 
+    // Weights reach 2^8, so this is the most that fp16 holds.
+    constexpr float lift = flushes_denormals<Element> ? 128 : 1;
     const Scores<RowsAre::queries, rows, keys> scores(block, first_query + own_row);
     Softmax softmax;
     typename Softmax::Output o;
@@ -157,7 +156,7 @@ struct Forward {
       if (has_next && !tiling.loads_late) stream.start(step + 1);
       auto weights = wave::product(q, stream.k(step));
       softmax.weigh(weights, scores, step * keys, o);
-      if constexpr (flushes_denormals<Element>) weights.scale(weight_lift);
+      if constexpr (lift > 1) weights.scale(lift);
       const auto p = weights.template rounded<Element>();
       if (has_next && tiling.loads_late) stream.start(step + 1);
       wave::multiply(o, p, stream.v(step).transposed());
@@ -165,7 +164,7 @@ struct Forward {
       wave::await_loads();
     }
 
-    if constexpr (flushes_denormals<Element>) o.scale(1 / weight_lift);
+    if constexpr (lift > 1) o.scale(1 / lift);
     softmax.finish(o, [&](int row, float lse) {
       const int query = first_query + own_row + row;
       if (block.has_query(query)) block.statistic(args.lse, block.head, query) = lse;

@@ -91,6 +91,9 @@ void plan_features(const Attributes& attributes, Problem& problem) {
     reject("bias_dtype is {}, but must be fp32 or the inputs' {}", name_of(problem.bias_dtype),
            name_of(problem.dtype()));
   }
+  if (problem.softcap > 0 && problem.softcap < smallest_softcap) {
+    reject("softcap is {}, but must be 0 or at least {}", problem.softcap, smallest_softcap);
+  }
   if (problem.dropout_p == 1) reject("dropout_p is 1, but must be below 1");
   if (problem.has_rng_state && problem.dropout_p == 0) reject("has_rng_state needs a dropout_p above 0");
 }

@@ -100,7 +100,10 @@ void Problem::set_scalar(Scalars& values, int slot, Scalar value) const {
     case CK_FMHA_WINDOW_SIZE_RIGHT:
       require(value.integer >= -1, "it must be at least 0, or -1 for no bound");
       break;
-    case CK_FMHA_SOFTCAP: require(value.real > 0, "it must be positive in a plan with a soft cap"); break;
+    case CK_FMHA_SOFTCAP:
+      require(value.real >= smallest_softcap && value.real <= largest_softcap,
+              "it must be positive, from 1e-20 to 1e20");
+      break;
     case CK_FMHA_DROP_SEED:
     case CK_FMHA_DROP_OFFSET: break;
     default: require(false, "that contradicts the attributes that the plan was made with");

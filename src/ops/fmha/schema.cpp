@@ -57,7 +57,7 @@ std::vector<AttributeDef> attribute_defs(Pass pass) {
       flag_attribute("is_deterministic", "every run gives the same bits"),
       {.name = "softcap",
        .kind = CK_KIND_REAL,
-       .max = 1e30,
+       .max = largest_softcap,
        .fallback = 0,
        .help = "scores become softcap * tanh(score / softcap); 0 for no cap"},
       integer("pad_hdim_q", 0, 8, "the least that fits", "0 exact, 8 any multiple of 8, 1 any size"),

@@ -1,5 +1,4 @@
-// What the features do to a score, as every back end computes it. Scores are in units of log2. `Real` is a
-// float or a vector of floats, and the functions passed in are the back end's own.
+// What the features do to a score, as every back end computes it. Scores are in units of log2.
 #pragma once
 
 #include <cmath>
@@ -11,6 +10,10 @@
 namespace ck::fmha {
 
 inline constexpr float log2_e = std::numbers::log2e_v<float>;
+
+// Outside these, one of the two factors below would leave the range of fp32.
+inline constexpr double smallest_softcap = 1e-20;
+inline constexpr double largest_softcap = 1e20;
 
 // softcap * tanh(scale * q.k / softcap)
 struct SoftCap {

@@ -12,7 +12,7 @@ constexpr auto defs = std::to_array<TensorDef>({
     {"V", "V.strides", "values [B, Sk, Hk, Dv]"},
     {"LSE", "LSE.strides", "log of each query's sum of exponentials, fp32 [B, H, Sq]"},
     {"DO", "DO.strides", "gradient of O"},
-    {"D", "D.strides", "rowsum(DO * O), fp32 [B, H, Sq]"},
+    {"D", "D.strides", "rowsum(DO * O) less any DLSE, fp32 [B, H, Sq]"},
     {"DQ_ACC", "DQ_ACC.strides", "fp32 accumulator of Q's gradient, zeroed by the caller"},
     {"DK", "DK.strides", "gradient of K"},
     {"DV", "DV.strides", "gradient of V"},

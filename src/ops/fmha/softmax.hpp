@@ -48,8 +48,17 @@ struct OnlineSoftmax {
   }
 };
 
-// The reference that makes exp2(score - reference) a probability. Finite for a query that saw no key.
-CK_HOST_DEVICE float reference_from_lse(float lse) { return lse == hidden_score ? 0 : lse * log2_e; }
+// Whether a query takes no part in the backward pass. Either it saw no key, or a huge negative bias lay on
+// all that it saw: the count of keys is then lost in LSE's rounding, and each would get the whole weight.
+CK_HOST_DEVICE bool has_no_gradient(float lse) { return lse < -1e7F; }
+
+// The reference that makes exp2(score - reference) a probability, or 0 for such a query.
+CK_HOST_DEVICE float reference_from_lse(float lse) {
+  return has_no_gradient(lse) ? std::numeric_limits<float>::max() : lse * log2_e;
+}
+
+// The gradient that a loss sends to an LSE of minus infinity is often NaN, and must not spread through D.
+CK_HOST_DEVICE float usable_row_dot(float lse, float row_dot) { return has_no_gradient(lse) ? 0 : row_dot; }
 
 // The gradient of a scaled score, where `row_dot` is the query's rowsum(dO * O).
 template <class Real>

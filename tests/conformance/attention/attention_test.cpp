@@ -210,6 +210,10 @@ TEST_CASE("scores that rise, fall or leap along the keys", "[attention][values]"
   check_in_every_type(cases);
 }
 
+TEST_CASE("thousands of keys whose weights are denormal in fp16 still count", "[attention][values]") {
+  check_in_every_type({{.batch = 1, .heads_q = 1, .seqlen_q = 20, .seqlen_k = 4100, .data = Data::anchor}});
+}
+
 TEST_CASE("an LSE near -123 beside a partly empty tile of keys", "[attention][values]") {
   check_in_every_type({
       {.seqlen_q = 192, .data = Data::opposed},

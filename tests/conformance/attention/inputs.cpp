@@ -19,6 +19,10 @@ float shaped_value(const Case& problem, Slot slot, const Axes& index, Random& ra
   const float value = random.bell();
   const bool is_query = slot == CK_FMHA_Q;
   if (problem.data == Data::opposed) return is_query ? 4 : -4;
+  if (problem.data == Data::anchor) {
+    if (index[channel_axis] != 0) return value / 4;
+    return is_query || index[position_axis] == 0 ? 9.5F : 0;
+  }
   if (problem.data == Data::normal || index[channel_axis] != 0) return value;
   if (problem.data == Data::spikes) return !is_query && random.one_in(100) ? 160 * value : value;
   if (is_query) return std::copysign(2 * value, static_cast<float>(problem.scale.value_or(1)));
@@ -50,6 +54,7 @@ float value_at(const Case& problem, Slot slot, const Axes& index, Random& random
   switch (slot) {
     case CK_FMHA_Q:
     case CK_FMHA_K: return shaped_value(problem, slot, index, random);
+    case CK_FMHA_V: return random.bell() + (problem.data == Data::anchor ? 4.0F : 0.0F);
     case CK_FMHA_BIAS: return bias_value(problem.features, index, random);
     case CK_FMHA_MASK: return is_hidden(problem.features.hidden, index, random) ? 0 : 1;
     // Most weigh about as much as a few dozen keys.

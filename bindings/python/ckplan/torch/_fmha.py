@@ -95,6 +95,8 @@ class Problem:
 
     def attributes(self) -> dict[str, object]:
         options = self.options
+        if self.features.keys() & {"bias", "alibi_slopes", "sinks"} and not self.heads_q:
+            raise Error("q has no heads, but bias, alibi_slopes and sinks need at least one")
         # ALiBi measures from the diagonal, even where that hides nothing.
         has_diagonal = max(options.window_left, options.window_right) >= 0 or "alibi_slopes" in self.features
         attributes = feature_attributes(self.features) | {
