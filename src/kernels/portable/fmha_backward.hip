@@ -18,8 +18,8 @@ struct Backward {
   static constexpr int queries = tiling.queries;
   static constexpr int keys = tiling.keys;
 
-  // Where denormals are flushed. Over thousands of keys much of P is that small.
-  [[maybe_unused]] static constexpr float p_lift = 4096;
+  // Over thousands of keys much of P is denormal in fp16.
+  static constexpr float p_lift = flushes_denormals<Element> ? 4096 : 1;
 
   using Share = BackwardShare<Instance>;
   using KeyTile = wave::SharedTile<Element, keys, tiling.dims.q>;
@@ -138,7 +138,7 @@ struct Backward {
       const float factor = scores.apply_unless_plain(p, step.first_query() + own.first_query());
       auto ds = wave::product(v, own.queries(step.d_o()));
       differentiate(p, factor, ds, step, own);
-      if constexpr (flushes_denormals<Element>) p.scale(p_lift);
+      if constexpr (p_lift > 1) p.scale(p_lift);
       own.scores(ds_tile).store(ds.template rounded<Element>());
 
       const auto dq_acc =
@@ -167,7 +167,7 @@ struct Backward {
     }
 
     dk.scale(args.scale);
-    if constexpr (flushes_denormals<Element>) dv.scale(1 / p_lift);
+    if constexpr (p_lift > 1) dv.scale(1 / p_lift);
     own.channels(own.keys(k_tile)).store(dk.template rounded<Element>());
     own.channels(own.keys(v_tile)).store(dv.template rounded<Element>());
     tile::sync_block();
