@@ -27,7 +27,7 @@ test::Outcome try_choice(const Target& target, const std::string& changes, const
 
 TEST_CASE("a GPU refuses the features that an AMD target only plans") {
   for (const Target& target : {mi300, nvidia_card("sm_80"), nvidia_card("sm_90")}) {
-    CHECK_THAT(try_choice(target, "softcap=30", "fmha_fwd"),
+    CHECK_THAT(try_choice(target, "softcap=30 hdim_q=256", "fmha_fwd"),
                test::is_refusal(CK_ERROR_UNSUPPORTED, {"softcap"}));
     for (const char* op : {"fmha_bwd", "fmha_bwd_dqdkdv"}) {
       CHECK_THAT(try_choice(target, "is_deterministic=1", op),

@@ -46,7 +46,8 @@ class BackwardLoader {
     // Blocks find each other's loads and sums in the L2 cache if they are at the same queries. Under a causal
     // mask all tiles of keys share the last queries: blocks that start together begin there, and those that
     // will end together finish there.
-    const bool descends = ticket < static_cast<int>(gridDim.x) || !args_.order.is_among_last_heads(ticket);
+    const auto blocks = static_cast<int>(gridDim.x);
+    const bool descends = ticket < blocks || !args_.order.is_among_last_heads(ticket);
     Steps steps(tiles_of(args_.visibility.queries_seeing({first_key, first_key + Block::tile_keys})),
                 descends, args_.group_size, rank % args_.blocks_per_tile, args_.blocks_per_tile);
     if (steps.empty()) steps = Steps(tiles_of({}), false, 1, 0, 1);

@@ -238,7 +238,7 @@ struct Forward {
     }
 
     CK_DEVICE TileSoftmax::Correction weigh(Accumulator<tile_keys>& s)
-      requires(is_general)
+      requires is_general
     {
       const ScoreOrigin at{rows_.row, key_tile_ * tile_keys};
       const bool is_masked = features_.reads_tensors() || !unmasked_tiles_.contains(key_tile_);

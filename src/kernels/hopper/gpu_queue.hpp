@@ -13,7 +13,8 @@ class GpuQueue {
   // An empty grid is no launch.
   template <class Arguments>
   void launch(const Launch& launch, const Arguments& arguments) const {
-    if (launch.grid[0] > 0) device_.launch(launch, &arguments, stream_, GpuDevice::Start::early);
+    if (launch.grid[0] > 0)
+      device_.launch(launch, static_cast<const void*>(&arguments), stream_, GpuDevice::Start::early);
   }
 
   [[nodiscard]] tile::TensorMap encode(const tile::TensorMapLayout& layout) const {

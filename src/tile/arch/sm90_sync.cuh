@@ -68,11 +68,15 @@ CK_DEVICE void count_up(int* counter) {
   asm volatile("red.release.gpu.global.add.s32 [%0], 1;" ::"l"(counter) : "memory");
 }
 
+CK_DEVICE int read_count(const int* counter) {
+  int count = 0;
+  asm volatile("ld.acquire.gpu.global.s32 %0, [%1];" : "=r"(count) : "l"(counter) : "memory");
+  return count;
+}
+
 CK_DEVICE void await_count(const int* counter, int count) {
-  int seen = 0;
-  do {
-    asm volatile("ld.acquire.gpu.global.s32 %0, [%1];" : "=r"(seen) : "l"(counter) : "memory");
-  } while (seen < count);
+  while (read_count(counter) < count) {
+  }
 }
 
 // Every Hopper kernel is launched early, and calls this before it touches global memory.

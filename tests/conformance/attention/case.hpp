@@ -28,7 +28,7 @@ enum class Data : uint8_t {
   falling,  // or shrink
   spikes,   // a few keys score far above or below the rest
   opposed,  // Q is all +4 and K all -4
-  anchor,   // the first key scores about 11 above the rest, and the values are positive
+  anchor,   // the first key scores about 11 above the rest, whose values are all near 4
 };
 
 enum class Bias : uint8_t { none, of_input_type, fp32, alibi };

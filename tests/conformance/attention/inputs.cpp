@@ -54,7 +54,8 @@ float value_at(const Case& problem, Slot slot, const Axes& index, Random& random
   switch (slot) {
     case CK_FMHA_Q:
     case CK_FMHA_K: return shaped_value(problem, slot, index, random);
-    case CK_FMHA_V: return random.bell() + (problem.data == Data::anchor ? 4.0F : 0.0F);
+    case CK_FMHA_V:
+      return random.bell() + (problem.data == Data::anchor && index[position_axis] > 0 ? 4.0F : 0.0F);
     case CK_FMHA_BIAS: return bias_value(problem.features, index, random);
     case CK_FMHA_MASK: return is_hidden(problem.features.hidden, index, random) ? 0 : 1;
     // Most weigh about as much as a few dozen keys.
