@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backends/gpu_device.hpp"
+#include "kernels/hopper/backward_steps.hpp"
 #include "kernels/hopper/row_chores.hpp"
 #include "unit/fixture.hpp"
 
@@ -98,6 +99,24 @@ TEST_CASE("tickets reach every tile once, and no ticket waits for a later one", 
         chores.finished_after(order).contains(head) ? finished[head].empty() : is_whole(finished[head]);
   }
   CHECK(is_sound);
+}
+
+TEST_CASE("the blocks that share a tile of keys take each step once, whichever way each walks", "[hopper]") {
+  const int group_size = GENERATE(1, 3, 16);
+  const int parts = GENERATE(1, 2, 5, 32);
+  const int descending_parts = GENERATE(0, 1, 3, 32);
+  CAPTURE(group_size, parts, descending_parts);
+  std::multiset<int> taken;
+  for (int part = 0; part < parts; ++part) {
+    hopper::Steps steps({4, 11}, part < descending_parts, group_size, part, parts);
+    if (steps.empty()) continue;
+    do {
+      taken.insert((steps.tile() * group_size) + steps.head_in_group());
+    } while (steps.advance(group_size));
+  }
+  std::multiset<int> all;
+  for (int step = 4 * group_size; step < 11 * group_size; ++step) all.insert(step);
+  CHECK(taken == all);
 }
 
 TEST_CASE("Hopper's grids follow the tiles up to one block a multiprocessor", "[hopper]") {

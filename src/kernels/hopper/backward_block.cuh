@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/hopper/backward_rows.cuh"
+#include "kernels/hopper/backward_steps.hpp"
 #include "kernels/hopper/dq_handover.cuh"
 #include "kernels/hopper/fmha_instances.hpp"
 #include "kernels/hopper/tile_ranges.cuh"
@@ -10,43 +11,6 @@
 #include "tile/warp_group/ring.cuh"
 
 namespace ck::hopper {
-
-// The steps of a work: each tile of queries, and within it each head of the group.
-class Steps {
- public:
-  Steps() = default;
-
-  // The `part`th of `parts` equal runs of the steps. It may be empty.
-  CK_DEVICE Steps(fmha::Range query_tiles, bool descends, int group_size, int part, int parts)
-      : direction_(descends ? -1 : 1) {
-    const int all = query_tiles.size() * group_size;
-    const int length = ceil_div(all, parts);
-    const int first = part * length;
-    left_ = std::max(std::min(all - first, length), 0);
-    tile_ = (descends ? query_tiles.end - 1 : query_tiles.begin) + (first / group_size * direction_);
-    head_ = first % group_size;
-  }
-
-  [[nodiscard]] CK_DEVICE bool empty() const { return left_ == 0; }
-  [[nodiscard]] CK_DEVICE int tile() const { return tile_; }
-  [[nodiscard]] CK_DEVICE int head_in_group() const { return head_; }
-  [[nodiscard]] CK_DEVICE bool is_last() const { return left_ == 1; }
-
-  // Says whether there is another.
-  CK_DEVICE bool advance(int group_size) {
-    if (++head_ == group_size) {
-      head_ = 0;
-      tile_ += direction_;
-    }
-    return --left_ > 0;
-  }
-
- private:
-  int tile_ = 0;
-  int left_ = 0;
-  int direction_ = 1;
-  int head_ = 0;
-};
 
 // One tile of keys, and the chores that came with its ticket. The heads are those of the keys.
 struct BackwardWork {

@@ -59,7 +59,7 @@ struct Forward {
   static constexpr bool holds_q = groups == 2 && (!is_general || head_dim == 64);
   // With small heads the exponentials take as long as the products, and two groups must not overlap there.
   static constexpr bool takes_turns_at_exp = head_dim == 64 && groups == 2 && !is_general;
-  static constexpr int query_stages = holds_q || is_biased ? 1 : 2;
+  static constexpr int query_stages = is_biased && head_dim > 64 ? 1 : 2;  // what fits
 
   using KeyTile = SharedTile<Element, tile_keys, head_dim>;
 
@@ -115,7 +115,8 @@ struct Forward {
     for (int ticket = blockIdx.x; ticket < args.order.size(); ticket = next_ticket(ticket, args.tickets)) {
       const Work work = work_of(ticket, args);
       works.write(shared.work, work);
-      if constexpr (is_biased) prefetch_rows<head_dim>(args.q, {0, work.first_query, work.head, work.batch});
+      if constexpr (query_stages == 1)
+        prefetch_rows<head_dim>(args.q, {0, work.first_query, work.head, work.batch});
       queries.load(sizeof shared.q[0], [&](int stage, PhaseBarrier& arrival) {
         load_async(shared.q[stage], args.q, {0, work.first_query, work.head, work.batch}, arrival);
       });

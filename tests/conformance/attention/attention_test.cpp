@@ -257,6 +257,9 @@ TEST_CASE("many queries against few keys", "[attention][scale]") {
        .executions = 2},
       {.batch = 1, .heads_q = 4, .seqlen_q = 1500, .seqlen_k = 77, .layouts = everywhere(oddly_padded)},
       {.heads_q = 6, .heads_k = 1, .seqlen_q = 1100, .seqlen_k = 150, .mask = bottom_right()},
+      // More shares than blocks, so that those of one tile start at different times.
+      {.heads_q = 8, .heads_k = 1, .seqlen_q = 640, .mask = top_left()},
+      {.batch = 3, .heads_q = 7, .heads_k = 1, .seqlen_q = 520, .mask = top_left()},
   }));
   check_cases({{.batch = 1, .heads_k = 1, .seqlen_q = 1300, .seqlen_k = 130, .hdim_q = 72, .hdim_v = 40}});
 }
