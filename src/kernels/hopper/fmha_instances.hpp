@@ -28,7 +28,7 @@ struct Tiling {
   int keys;
   int warp_groups;
   int stages;
-  double step_us;  // measured on an H100, for one tile of queries against one of keys
+  double step_us;  // estimated for an H100: one tile of queries against one of keys
   Scores scores = Scores::plain;
 
   [[nodiscard]] constexpr bool is_general() const { return scores != Scores::plain; }
