@@ -37,47 +37,60 @@ CK_DEVICE void pin(uint32_t& value) { asm volatile("" : "+r"(value)::"memory"); 
 // clang-format off
 #define CK_D4(i) "+f"(d[i]), "+f"(d[(i) + 1]), "+f"(d[(i) + 2]), "+f"(d[(i) + 3])
 #define CK_D16(i) CK_D4(i), CK_D4((i) + 4), CK_D4((i) + 8), CK_D4((i) + 12)
-#define CK_D_N64 CK_D16(0), CK_D16(16)
-#define CK_D_N128 CK_D_N64, CK_D16(32), CK_D16(48)
-#define CK_NAMES_N64 "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15," \
-                     "%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
-#define CK_NAMES_N128 CK_NAMES_N64 ",%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47," \
-                                   "%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
+#define CK_D_32 CK_D16(0)
+#define CK_D_64 CK_D_32, CK_D16(16)
+#define CK_D_96 CK_D_64, CK_D16(32)
+#define CK_D_128 CK_D_96, CK_D16(48)
+#define CK_D_192 CK_D_128, CK_D16(64), CK_D16(80)
+#define CK_D_256 CK_D_192, CK_D16(96), CK_D16(112)
+#define CK_NAMES_32 "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15"
+#define CK_NAMES_64 CK_NAMES_32 ",%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
+#define CK_NAMES_96 CK_NAMES_64 ",%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47"
+#define CK_NAMES_128 CK_NAMES_96 ",%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
+#define CK_NAMES_192 CK_NAMES_128 \
+  ",%64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79" \
+  ",%80,%81,%82,%83,%84,%85,%86,%87,%88,%89,%90,%91,%92,%93,%94,%95"
+#define CK_NAMES_256 CK_NAMES_192 \
+  ",%96,%97,%98,%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,%110,%111" \
+  ",%112,%113,%114,%115,%116,%117,%118,%119,%120,%121,%122,%123,%124,%125,%126,%127"
+
+// Each N, with the numbers of the operands that follow D.
+#define CK_EACH_N(form) \
+  form(32, "%16", "%17", "%18", "%19", "%20", "%21", "%22"); \
+  form(64, "%32", "%33", "%34", "%35", "%36", "%37", "%38"); \
+  form(96, "%48", "%49", "%50", "%51", "%52", "%53", "%54"); \
+  form(128, "%64", "%65", "%66", "%67", "%68", "%69", "%70"); \
+  form(192, "%96", "%97", "%98", "%99", "%100", "%101", "%102"); \
+  form(256, "%128", "%129", "%130", "%131", "%132", "%133", "%134")
 #define CK_WGMMA_OF(type, n, operands, ...)                                                        \
   asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." type "." type                     \
-               " {" CK_NAMES_N##n "}, " operands ";" : CK_D_N##n : __VA_ARGS__)
+               " {" CK_NAMES_##n "}, " operands ";" : CK_D_##n : __VA_ARGS__)
 #define CK_WGMMA(n, operands, ...)                                                                 \
   if constexpr (N == (n) && std::is_same_v<Element, bf16>) CK_WGMMA_OF("bf16", n, operands, __VA_ARGS__); \
   if constexpr (N == (n) && std::is_same_v<Element, fp16>) CK_WGMMA_OF("f16", n, operands, __VA_ARGS__)
 
+template <int N>
+concept ProductWidth = N == 32 || N == 64 || N == 96 || N == 128 || N == 192 || N == 256;
+
 // A from shared memory.
-template <class Element, int N, bool Accumulates, class A, class B>
+template <class Element, int N, bool Accumulates, class A, class B> requires ProductWidth<N>
 CK_DEVICE void wgmma(float* d, A a, B b) {
-  static_assert(N == 64 || N == 128);
-#define CK_INPUTS "l"(a.bits()), "l"(b.bits()), "n"(int{Accumulates}), "n"(A::is_transposed), "n"(B::is_transposed)
-  CK_WGMMA(64, "%32, %33, %34, 1, 1, %35, %36", CK_INPUTS);
-  CK_WGMMA(128, "%64, %65, %66, 1, 1, %67, %68", CK_INPUTS);
-#undef CK_INPUTS
+#define CK_FORM(n, left, right, adds, turn_a, turn_b, ...)                                         \
+  CK_WGMMA(n, left ", " right ", " adds ", 1, 1, " turn_a ", " turn_b, "l"(a.bits()), "l"(b.bits()), \
+           "n"(int{Accumulates}), "n"(A::is_transposed), "n"(B::is_transposed))
+  CK_EACH_N(CK_FORM);
+#undef CK_FORM
 }
 
 // A from four registers.
-template <class Element, int N, bool Accumulates, class B>
+template <class Element, int N, bool Accumulates, class B> requires ProductWidth<N>
 CK_DEVICE void wgmma(float* d, const uint32_t* a, B b) {
-  static_assert(N == 64 || N == 128);
-#define CK_INPUTS "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b.bits()), "n"(int{Accumulates}), "n"(B::is_transposed)
-  CK_WGMMA(64, "{%32, %33, %34, %35}, %36, %37, 1, 1, %38", CK_INPUTS);
-  CK_WGMMA(128, "{%64, %65, %66, %67}, %68, %69, 1, 1, %70", CK_INPUTS);
-#undef CK_INPUTS
+#define CK_FORM(n, a0, a1, a2, a3, right, adds, turn_b)                                            \
+  CK_WGMMA(n, "{" a0 ", " a1 ", " a2 ", " a3 "}, " right ", " adds ", 1, 1, " turn_b, "r"(a[0]), "r"(a[1]), \
+           "r"(a[2]), "r"(a[3]), "l"(b.bits()), "n"(int{Accumulates}), "n"(B::is_transposed))
+  CK_EACH_N(CK_FORM);
+#undef CK_FORM
 }
 // clang-format on
-
-#undef CK_WGMMA
-#undef CK_WGMMA_OF
-#undef CK_NAMES_N128
-#undef CK_NAMES_N64
-#undef CK_D_N128
-#undef CK_D_N64
-#undef CK_D16
-#undef CK_D4
 
 }  // namespace ck::tile

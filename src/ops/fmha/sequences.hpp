@@ -1,0 +1,53 @@
+// Where one sequence of a problem lies, and what its queries see.
+#pragma once
+
+#include <algorithm>
+
+#include "base/host_device.hpp"
+#include "ops/fmha/arguments.hpp"
+
+namespace ck::fmha {
+
+// In batch mode both first positions are 0.
+struct Sequence {
+  int first_query = 0;
+  int first_key = 0;
+  int diagonal_offset = 0;
+  Visibility visibility;  // has the lengths too
+};
+
+// Inside the packed tensor and at most `longest` long, whatever the starts and lengths hold.
+CK_HOST_DEVICE Range packed_extent(const Sequences& sequences, int batch, int longest) {
+  const auto within = [](int value, int lowest, int highest) {
+    return std::min(std::max(value, lowest), highest);
+  };
+  const int start = within(sequences.starts[batch], 0, sequences.total);
+  const int room = std::min(within(sequences.starts[batch + 1], start, sequences.total) - start, longest);
+  return {start,
+          start + (sequences.lengths.data == nullptr ? room : within(sequences.lengths[batch], 0, room))};
+}
+
+// Tensors of scores have room only for the declared longest sequence.
+CK_HOST_DEVICE int longest_allowed(const Features& features, int declared) {
+  const bool has_score_tensor =
+      features.bias.data != nullptr || features.mask.data != nullptr || features.randval.data != nullptr;
+  return has_score_tensor ? declared : int{max_sequence_length};
+}
+
+CK_HOST_DEVICE Sequence make_sequence(const Features& features, Range queries, Range keys) {
+  const int offset = diagonal_offset(features.mask_kind, queries.size(), keys.size());
+  return {queries.begin, keys.begin, offset,
+          Visibility::make(queries.size(), keys.size(), offset, features.window)};
+}
+
+// For either mode. An op that has no starts of keys gets the declared count of them.
+CK_HOST_DEVICE Sequence sequence_of(const Shape& shape, const Features& features, int batch) {
+  const auto extent = [&](const Sequences& packed, int declared) {
+    return packed.starts.data == nullptr ? Range{0, declared}
+                                         : packed_extent(packed, batch, longest_allowed(features, declared));
+  };
+  return make_sequence(features, extent(features.packed_q, shape.seqlen_q),
+                       extent(features.packed_k, shape.seqlen_k));
+}
+
+}  // namespace ck::fmha
