@@ -5,7 +5,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/BuildStamp.cmake)
 ckplan_write_build_stamp(${PROJECT_BINARY_DIR}/generated
   base/error.hpp base/data_type.hpp base/problem.hpp base/target.hpp dispatch/launch.hpp tile/tensor_map.hpp
   backends/device.hpp backends/gpu_device.hpp ops/*/arguments.hpp ops/*/pass.hpp ops/*/visibility.hpp
-  ops/fmha/dropout.hpp ops/fmha/kinds.hpp ops/fmha/scores.hpp
+  ops/fmha/dropout.hpp ops/fmha/kinds.hpp ops/fmha/scores.hpp ops/gemm/epilogue.hpp ops/gemm/ranges.hpp
   kernels/hopper/*.hpp kernels/portable/*_instances.hpp kernels/portable/*_tiling.hpp kernels/portable/grid.hpp)
 
 add_library(ck_base STATIC base/attributes.cpp base/message.cpp base/tensor_desc.cpp)
@@ -14,7 +14,8 @@ target_link_libraries(ck_base PUBLIC fmt::fmt-header-only)
 
 add_library(ck_ops STATIC
   ops/catalog.cpp ops/op.cpp
-  ops/fmha/planner.cpp ops/fmha/problem.cpp ops/fmha/scalars.cpp ops/fmha/schema.cpp ops/fmha/slots.cpp)
+  ops/fmha/planner.cpp ops/fmha/problem.cpp ops/fmha/scalars.cpp ops/fmha/schema.cpp ops/fmha/slots.cpp
+  ops/gemm/operands.cpp ops/gemm/planner.cpp ops/gemm/problem.cpp ops/gemm/schema.cpp ops/gemm/slots.cpp)
 target_link_libraries(ck_ops PUBLIC ck_base)
 
 add_library(ck_dispatch STATIC dispatch/dispatcher.cpp dispatch/kernel_key.cpp dispatch/registry.cpp)

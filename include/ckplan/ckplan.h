@@ -176,6 +176,26 @@ typedef enum ck_fmha_scalar {
   CK_FMHA_SOFTCAP = 11
 } ck_fmha_scalar;
 
+/* ---- Slots of the GEMM ops ------------------------------------------------------------------------ */
+
+typedef enum ck_gemm_tensor {
+  CK_GEMM_A = 0,
+  CK_GEMM_B = 1,
+  CK_GEMM_E = 2,
+  CK_GEMM_C = 3,
+  CK_GEMM_BIAS = 4
+} ck_gemm_tensor;
+
+typedef enum ck_gemm_scalar { CK_GEMM_ALPHA = 0, CK_GEMM_BETA = 1 } ck_gemm_scalar;
+
+/* The list form has no OFFSETS: its slots 3g, 3g + 1 and 3g + 2 are group g's A, B and E. */
+typedef enum ck_grouped_gemm_tensor {
+  CK_GROUPED_GEMM_A = 0,
+  CK_GROUPED_GEMM_B = 1,
+  CK_GROUPED_GEMM_E = 2,
+  CK_GROUPED_GEMM_OFFSETS = 3
+} ck_grouped_gemm_tensor;
+
 /* ---- The library ---------------------------------------------------------------------------------- */
 
 CK_API const char* ck_version(void);

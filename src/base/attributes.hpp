@@ -29,6 +29,20 @@ struct AttributeDef {
   [[nodiscard]] constexpr bool is_required() const { return !fallback && derived.empty(); }
 };
 
+// Stands for `derived` in an attribute that must be given.
+inline constexpr std::string_view required;
+
+constexpr AttributeDef integer_attribute(std::string_view name, double min, double max,
+                                         std::string_view derived, std::string_view help) {
+  return {.name = name, .min = min, .max = max, .derived = derived, .help = help};
+}
+
+// The first word is the default.
+constexpr AttributeDef choice_attribute(std::string_view name, std::span<const std::string_view> words,
+                                        std::string_view help) {
+  return {.name = name, .kind = CK_KIND_WORD, .words = words, .fallback = 0, .help = help};
+}
+
 constexpr AttributeDef flag_attribute(std::string_view name, std::string_view help) {
   return {.name = name, .max = 1, .fallback = 0, .help = help};
 }

@@ -18,6 +18,7 @@ struct TensorSlot {
   ck_use use = CK_USE_UNUSED;
   ck_direction direction = CK_DIRECTION_IN;
   TensorDesc desc{};
+  int may_replace = -1;  // an input's slot, if this output may be written in its place
 };
 
 struct ScalarSlot {

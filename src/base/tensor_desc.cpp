@@ -57,4 +57,10 @@ bool TensorDesc::may_overlap_itself() const {
   return false;
 }
 
+void TensorDesc::refuse_overlap(std::string_view name) const {
+  if (!may_overlap_itself()) return;
+  reject("{0}.strides [{1}] make the output {0} of shape [{2}] overlap itself", name, listed(used_strides()),
+         listed(used_shape()));
+}
+
 }  // namespace ck

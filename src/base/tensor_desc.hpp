@@ -32,6 +32,9 @@ struct TensorDesc {
 
   // False only where each axis steps over all that the faster axes reach.
   [[nodiscard]] bool may_overlap_itself() const;
+
+  // Throws if it may, as it must not when it is the output `name`.
+  void refuse_overlap(std::string_view name) const;
 };
 
 }  // namespace ck

@@ -33,10 +33,7 @@ std::unique_ptr<Problem> plan_problem(const Op& op, const Attributes& attributes
     reject("attribute 'alignment' is {}, but must be a power of two", problem->alignment);
   }
   for (const TensorSlot& slot : problem->tensors) {
-    if (slot.use != CK_USE_UNUSED && slot.direction != CK_DIRECTION_IN && slot.desc.may_overlap_itself()) {
-      reject("{0}.strides [{1}] make the output {0} of shape [{2}] overlap itself", slot.name,
-             listed(slot.desc.used_strides()), listed(slot.desc.used_shape()));
-    }
+    if (slot.use != CK_USE_UNUSED && slot.direction != CK_DIRECTION_IN) slot.desc.refuse_overlap(slot.name);
   }
   return problem;
 }

@@ -37,6 +37,10 @@ def rows_of(line):
     return [re.split(r" {2,}", row.strip()) for row in text_of(line).splitlines()]
 
 
+def attention_ops():
+    return [op for op in by_name(json_of("ops")) if op.startswith("fmha_")]
+
+
 class ListingTest(unittest.TestCase):
     def test_help_and_version(self):
         for name in ["devices", "ops", "kernels", "explain", "bench", "check"]:
@@ -99,8 +103,8 @@ class ExplainTest(unittest.TestCase):
 
 
 class BenchTest(unittest.TestCase):
-    def test_rates_follow_from_the_time_for_every_op(self):
-        for op in by_name(json_of("ops")):
+    def test_rates_follow_from_the_time_for_attention(self):
+        for op in attention_ops():
             with self.subTest(op):
                 plan = json_of(f"explain {op} --device cpu {SHAPE}")
                 timing = json_of(f"{BENCH} {op} {SHAPE}")
@@ -122,7 +126,7 @@ class BenchTest(unittest.TestCase):
 
     def test_features(self):
         features = "has_mask_tensor=1 softcap=9 has_sinks=1 has_dlse=1 dropout_p=0.1 has_rng_state=1"
-        for op in by_name(json_of("ops")):
+        for op in attention_ops():
             for bias in ["alibi", "elementwise has_bias_grad=1 BIAS.strides=0,385,0,1"]:
                 with self.subTest(op=op, bias=bias):
                     assert json_of(f"{BENCH} {op} {SHAPE} {features} bias={bias}")["median_us"] > 0

@@ -12,43 +12,33 @@ namespace {
 
 constexpr double int_max = std::numeric_limits<int32_t>::max();
 
-constexpr AttributeDef integer(std::string_view name, double min, double max, std::string_view derived,
-                               std::string_view help) {
-  return {.name = name, .min = min, .max = max, .derived = derived, .help = help};
-}
-
-// The first word is the default.
-constexpr AttributeDef choice(std::string_view name, std::span<const std::string_view> words,
-                              std::string_view help) {
-  return {.name = name, .kind = CK_KIND_WORD, .words = words, .fallback = 0, .help = help};
-}
-
 std::vector<AttributeDef> attribute_defs(Pass pass) {
-  constexpr std::string_view required;
   return {
       {.name = "dtype", .kind = CK_KIND_WORD, .words = float_type_names, .help = "the type of Q, K, V and O"},
-      integer("batch", 0, int_max, required, "the number of sequences"),
-      integer("nhead_q", 1, int_max, required, "the number of query heads"),
-      integer("nhead_k", 1, int_max, "nhead_q", "the number of key and value heads; divides nhead_q"),
-      integer("seqlen_q", 0, max_sequence_length, required, "queries per sequence; in group mode, the most"),
-      integer("seqlen_k", 0, max_sequence_length, computes_scores(pass) ? required : "seqlen_q",
-              "keys per sequence; in group mode, the most"),
-      integer("total_q", 0, int_max, "none", "group mode: the packed length of the queries"),
-      integer("total_k", 0, int_max, "none", "group mode: the packed length of the keys"),
-      integer("hdim_q", 1, max_head_dim, required, "the head dimension of Q and K"),
-      integer("hdim_v", 1, max_head_dim, "hdim_q", "the head dimension of V and O"),
-      choice("mode", mode_names, "sequences of one length, or packed ones of any lengths"),
-      choice("bias", bias_names, "what is added to the scores"),
+      integer_attribute("batch", 0, int_max, required, "the number of sequences"),
+      integer_attribute("nhead_q", 1, int_max, required, "the number of query heads"),
+      integer_attribute("nhead_k", 1, int_max, "nhead_q",
+                        "the number of key and value heads; divides nhead_q"),
+      integer_attribute("seqlen_q", 0, max_sequence_length, required,
+                        "queries per sequence; in group mode, the most"),
+      integer_attribute("seqlen_k", 0, max_sequence_length, computes_scores(pass) ? required : "seqlen_q",
+                        "keys per sequence; in group mode, the most"),
+      integer_attribute("total_q", 0, int_max, "none", "group mode: the packed length of the queries"),
+      integer_attribute("total_k", 0, int_max, "none", "group mode: the packed length of the keys"),
+      integer_attribute("hdim_q", 1, max_head_dim, required, "the head dimension of Q and K"),
+      integer_attribute("hdim_v", 1, max_head_dim, "hdim_q", "the head dimension of V and O"),
+      choice_attribute("mode", mode_names, "sequences of one length, or packed ones of any lengths"),
+      choice_attribute("bias", bias_names, "what is added to the scores"),
       {.name = "bias_dtype",
        .kind = CK_KIND_WORD,
        .words = float_type_names,
        .derived = "dtype",
        .help = "the type of an elementwise bias: dtype or fp32"},
       flag_attribute("has_bias_grad", "the backward pass writes DBIAS"),
-      choice("mask", mask_names, "the corner that the window's diagonal starts from"),
-      integer("window_left", -1, int_max, "-1", "keys visible before the diagonal; -1 for all"),
-      integer("window_right", -1, int_max, "0 for top_left and bottom_right, else -1",
-              "keys visible after the diagonal; -1 for all"),
+      choice_attribute("mask", mask_names, "the corner that the window's diagonal starts from"),
+      integer_attribute("window_left", -1, int_max, "-1", "keys visible before the diagonal; -1 for all"),
+      integer_attribute("window_right", -1, int_max, "0 for top_left and bottom_right, else -1",
+                        "keys visible after the diagonal; -1 for all"),
       {.name = "dropout_p",
        .kind = CK_KIND_REAL,
        .max = 1,
@@ -60,8 +50,10 @@ std::vector<AttributeDef> attribute_defs(Pass pass) {
        .max = largest_softcap,
        .fallback = 0,
        .help = "scores become softcap * tanh(score / softcap); 0 for no cap"},
-      integer("pad_hdim_q", 0, 8, "the least that fits", "0 exact, 8 any multiple of 8, 1 any size"),
-      integer("pad_hdim_v", 0, 8, "the least that fits", "0 exact, 8 any multiple of 8, 1 any size"),
+      integer_attribute("pad_hdim_q", 0, 8, "the least that fits",
+                        "0 exact, 8 any multiple of 8, 1 any size"),
+      integer_attribute("pad_hdim_v", 0, 8, "the least that fits",
+                        "0 exact, 8 any multiple of 8, 1 any size"),
       {.name = "block_per_cu",
        .min = -1,
        .max = int_max,

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "ops/op.hpp"
+
+namespace ck::gemm {
+
+// gemm and grouped_gemm.
+std::vector<Op> make_ops();
+
+}  // namespace ck::gemm
