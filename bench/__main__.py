@@ -1,84 +1,100 @@
-"""Times ckplan's attention beside cuDNN or FA2 on a GPU, or beside PyTorch's own on the CPU.
+"""Times ckplan beside its peers.
 
-Each problem is first checked against float64 on one group of heads. The two sides then take turns on the
-same tensors, each call on a flushed cache, and the medians are printed as a Markdown table.
+Each problem is first checked against float64. The two sides then take turns on the same tensors, each call on
+a flushed cache, and the medians are printed as a Markdown table.
 """
 
 import argparse
 import sys
-from functools import partial
-from itertools import product
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import torch
 
-from bench import report
-from bench.attention import PEERS, measure
+import ckplan.torch
+from bench import attention_options
 from bench.family import forced_family
-from bench.features import FEATURES, measure_feature
-from bench.shapes import SUITES, Shape
-from bench.timing import Clocks
+from bench.report import Result, Table, Times
+from bench.study import Case, Race
+from bench.timing import Clocks, compare
 
 DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
-MASKS = ["full", "causal"]
+# Each adds its options to a parser, and makes a study of them.
+COMMANDS = {"attention": attention_options}
 
 
-def parse_arguments(argv: list[str] | None) -> argparse.Namespace:
+def parse_arguments(argv: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m bench", description=__doc__)
-    add = parser.add_argument
-    add("--device", choices=["cuda", "cpu"], default="cuda" if torch.cuda.is_available() else "cpu")
-    add("--dtype", choices=DTYPES, help="default: bf16 on a GPU, fp32 on the CPU")
-    add("--suite", choices=SUITES, nargs="+", default=[], help="default: main on a GPU, cpu on the CPU")
-    add("--shape", type=Shape.parse, nargs="+", action="extend", default=[], metavar="B,H[/Hk],S[/Sk],D")
-    add("--mask", choices=MASKS, nargs="+", default=MASKS)
-    add("--features", choices=FEATURES, nargs="*", help="time these, or all, beside our own plain kernel")
-    add("--peer", help="on a GPU cuDNN (the default) or FA2, PyTorch's FlashAttention-2")
-    add("--family", default="", help="use only kernels whose names start with this, such as portable")
-    add("--seconds", type=float, default=0.15, help="least time for each comparison (default: %(default)s)")
-    add("--json", type=Path, metavar="FILE", help="write the results here too")
-    arguments = parser.parse_args(argv)
+    commands = parser.add_subparsers(description="without one, attention")
+    for name, module in COMMANDS.items():
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        command.set_defaults(study=module.study, refuse=command.error)
+        module.add_options(command)
+        add_common_options(command)
+    names_command = argv and argv[0] in (*COMMANDS, "-h", "--help")
+    arguments = parser.parse_args(argv if names_command else ["attention", *argv])
 
     is_gpu = arguments.device == "cuda"
     if is_gpu and not torch.cuda.is_available():
         parser.error("--device cuda: PyTorch finds no GPU")
     if arguments.json and not arguments.json.parent.is_dir():
         parser.error(f"--json: there is no folder {arguments.json.parent}")
-    peers = list(PEERS[arguments.device])
-    arguments.peer = arguments.peer or peers[0]
-    if arguments.peer not in peers:
-        parser.error(f"--peer: on {arguments.device} it is {' or '.join(peers)}, not {arguments.peer}")
-    arguments.dtype = arguments.dtype or ("bf16" if is_gpu else "fp32")
-    if not arguments.suite and not arguments.shape:
-        arguments.suite = [("main" if arguments.features is None else "features") if is_gpu else "cpu"]
-    arguments.shape += [Shape.parse(text) for suite in arguments.suite for text in SUITES[suite]]
+    arguments.dtype = DTYPES[arguments.dtype or ("bf16" if is_gpu else "fp32")]
     return arguments
 
 
-def main(argv: list[str] | None = None) -> None:
-    arguments = parse_arguments(argv)
-    device = torch.device(arguments.device)
-    clocks, dtype = Clocks(device), DTYPES[arguments.dtype]
-    setup = report.describe_setup(device, arguments.dtype, arguments.peer)
-    table: report.Table | report.FeatureTable
-    if arguments.features is None:
-        table, variants = report.Table(setup, clocks.is_gpu), arguments.mask
-        measure_variant: Any = partial(measure, peer=arguments.peer)
-    else:
-        table, variants = report.FeatureTable(setup, clocks.is_gpu), arguments.features or list(FEATURES)
-        measure_variant = measure_feature
-    print(table.head(), flush=True)
+def add_common_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--device", choices=["cuda", "cpu"], default="cuda" if torch.cuda.is_available() else "cpu")
+    add("--dtype", choices=DTYPES, help="default: bf16 on a GPU, fp32 on the CPU")
+    add("--family", default="", help="use only kernels whose names start with this, such as portable")
+    add("--seconds", type=float, default=0.15, help="least time for each comparison (default: %(default)s)")
+    add("--json", type=Path, metavar="FILE", help="write the results here too")
 
+
+def run_race(case: Case, race: Race, clocks: Clocks, seconds: float, times_python: bool) -> Result:
+    with ckplan.torch.recorded_kernels() as kernels:
+        race.ours()
+    clock = clocks.on_gpu if clocks.is_gpu else clocks.through_python
+    by_peer = {name: Times(*compare(clock, [race.ours, work], seconds)) for name, work in race.peers.items()}
+    peer = min(by_peer, key=lambda name: by_peer[name].ratio)
+    python = None
+    if times_python:
+        python = Times(*compare(clocks.through_python, [race.ours, race.peers[peer]], seconds / 3))
+    return Result(
+        shape=str(case.shape),
+        variant=case.variant,
+        direction=race.direction,
+        kernel=" + ".join(kernels),
+        peer=peer,
+        flops=race.flops,
+        peer_flops=race.peer_flops or race.flops,
+        bytes=race.bytes,
+        device=by_peer[peer],
+        python=python,
+    )
+
+
+def main(argv: list[str]) -> None:
+    arguments = parse_arguments(argv)
+    study, device = arguments.study(arguments), torch.device(arguments.device)
+    clocks, table = Clocks(device), Table(study, device, arguments.dtype)
+
+    def run_case(case: Case) -> Iterator[Result]:
+        with forced_family(arguments.family):
+            for race in case.races():
+                yield run_race(case, race, clocks, arguments.seconds, table.shows_python)
+
+    print(table.head(), flush=True)
     results, failures = [], []
-    for shape, variant in product(arguments.shape, variants):
+    for case in study.cases:
         try:
-            with forced_family(arguments.family):
-                measured = measure_variant(shape, variant, dtype, clocks=clocks, seconds=arguments.seconds)
+            for result in run_case(case):
+                print(table.row(result), flush=True)
+                results.append(result)
         except (AssertionError, RuntimeError) as cause:  # a wrong result, or a refusal by either side
-            failures.append(f"{shape}, {variant}: {cause}")
-            continue
-        print(*map(table.row, measured), sep="\n", flush=True)
-        results += measured
+            failures.append(f"{case.shape}, {case.variant}: {cause}")
+            print(f"Failed: {failures[-1]}", file=sys.stderr, flush=True)
 
     if results:
         print(table.foot(results))
@@ -89,4 +105,4 @@ def main(argv: list[str] | None = None) -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

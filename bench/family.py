@@ -1,4 +1,4 @@
-"""Holds ckplan.torch to one family of kernels, so that those that the dispatcher passes over can be timed."""
+"""Holds every plan to one family of kernels, so that those that the dispatcher passes over can be timed."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,16 +12,24 @@ from ckplan.torch import _fmha
 @contextmanager
 def forced_family(prefix: str) -> Iterator[None]:
     """Each plan gets the best kernel whose name starts with `prefix`."""
+    create = Plan.__init__
 
-    def plan(*names: str, **attributes: Any) -> Plan:
-        for candidate in Plan(*names, **attributes).info["candidates"]:
+    def create_in_family(plan: Plan, *names: str, **attributes: Any) -> None:
+        create(plan, *names, **attributes)
+        if plan.kernel.startswith(prefix):
+            return None
+        for candidate in plan.info["candidates"]:
             if candidate["kernel"].startswith(prefix) and "estimated_us" in candidate:
-                return Plan(*names, kernel=candidate["kernel"], **attributes)
+                return create(plan, *names, kernel=candidate["kernel"], **attributes)
         raise RuntimeError(f"no kernel of the family {prefix!r} takes this problem")
 
-    _fmha.prepare.cache_clear()
+    forget_plans()
     try:
-        with patch.object(_fmha, "Plan", plan):
+        with patch.object(Plan, "__init__", create_in_family):
             yield
     finally:
-        _fmha.prepare.cache_clear()
+        forget_plans()
+
+
+def forget_plans() -> None:
+    _fmha.prepare.cache_clear()

@@ -1,52 +1,79 @@
-"""Checks and times one of attention's features, beside the same problem without it."""
+"""Checks one of attention's features, and races it against the plain kernel under the same mask."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import accumulate, pairwise
 from typing import Any
 
 import torch
 from torch import Tensor
 
 import ckplan.torch
-from bench.accuracy import check_attention
-from bench.attention import BACKWARD_TO_FORWARD_FLOPS, make_inputs
+from bench.attention import MASKS, Check, Passes, backward_race, check_last_group, forward_race, make_inputs
 from bench.dropout import kept_scores
 from bench.shapes import Shape
-from bench.timing import Clocks, Work, compare
+from bench.stages import StagedPasses
+from bench.study import Race
 
-# Each with the mask that it is timed under.
+# Each with the masks that it is timed under.
 FEATURES = {
-    "dropout": "causal",
-    "bias": "full",
-    "bias-gradient": "full",
-    "alibi": "causal",
-    "softcap": "causal",
-    "window": "causal",
+    "dropout": ["causal"],
+    "bias": ["full"],
+    "bias-gradient": ["full"],
+    "alibi": ["causal"],
+    "softcap": ["causal"],
+    "window": ["causal"],
+    "packed": ["causal"],
+    "192/128": ["causal"],
+    "stages": MASKS,
+    "deterministic": MASKS,
 }
+BACKWARD_ONLY = ("stages", "deterministic")
+# They are scaled so that the longest is the shape's length.
+PACKED_LENGTHS = (4096, 37, 1500, 820, 2900, 128, 64, 3333, 511, 1024, 1971)
 SEED = 0
 
-
-@dataclass(frozen=True)
-class Share:
-    """The rates count visible scores, and are operations per second."""
-
-    shape: Shape
-    feature: str
-    direction: str
-    kernel: str
-    rate: float
-    plain_rate: float
-
-    @property
-    def share(self) -> float:
-        return self.rate / self.plain_rate
+attention = partial(ckplan.torch.attention, align="top_left")
 
 
-def feature_arguments(feature: str, shape: Shape, q: Tensor) -> dict[str, Any]:
+def feature_races(shape: Shape, feature: str, mask: str, dtype: torch.dtype, device: str) -> Iterator[Race]:
+    is_causal = mask == "causal"
+    plain = Passes(
+        attention, make_inputs(shape, dtype, device), shape.forward_flops(is_causal), causal=is_causal
+    )
+    if feature == "packed":
+        ours, check = packed_passes(shape, is_causal, dtype, device)
+    else:
+        ours, check = batch_passes(shape, feature, is_causal, dtype, device)
+    torch.manual_seed(SEED)
+    if feature not in BACKWARD_ONLY:
+        yield forward_race(ours, plain, "plain", check)
+    if feature == "deterministic" and not all(map(torch.equal, ours.backward(), ours.backward())):
+        raise AssertionError("two runs gave different bits")
+    yield backward_race(ours, plain, "plain", check)
+
+
+def batch_passes(
+    shape: Shape, feature: str, is_causal: bool, dtype: torch.dtype, device: str
+) -> tuple[Passes, Check]:
+    if feature == "192/128":
+        shape = replace(shape, hdim_q=192, hdim_v=128)
+    inputs = make_inputs(shape, dtype, device)
+    options = {"window": (-1, 0 if is_causal else -1)} | feature_options(feature, shape, inputs[0])
+    flops = shape.forward_flops(is_causal, window_left=options["window"][0])
+    kind = StagedPasses if feature == "stages" else Passes
+    ours = kind(attention, inputs, flops, deterministic=feature == "deterministic", **options)
+    return ours, partial(check_features, inputs, options)
+
+
+def feature_options(feature: str, shape: Shape, q: Tensor) -> dict[str, Any]:
     match feature:
         case "dropout":
             return {"dropout_p": 0.1}
+        case "bias" | "bias-gradient":
+            bias = q.new_empty(1, shape.heads_q, shape.seqlen_q, shape.seqlen_k).normal_()
+            return {"bias": bias.requires_grad_(feature == "bias-gradient")}
         case "alibi":
             heads = torch.arange(1, shape.heads_q + 1, device=q.device)
             return {"alibi_slopes": 2 ** (-8 * heads / shape.heads_q)}
@@ -54,66 +81,40 @@ def feature_arguments(feature: str, shape: Shape, q: Tensor) -> dict[str, Any]:
             return {"softcap": 30.0}
         case "window":
             return {"window": (1024, 0)}
-    bias = q.new_empty(1, shape.heads_q, shape.seqlen_q, shape.seqlen_k).normal_()
-    return {"bias": bias.requires_grad_(feature == "bias-gradient")}
+    return {}
 
 
-def measure_feature(
-    shape: Shape, feature: str, dtype: torch.dtype, clocks: Clocks, seconds: float
-) -> list[Share]:
-    *operands, d_out = (x.transpose(1, 2) for x in make_inputs(shape, dtype, clocks.cache_filler.device))
-    is_causal = FEATURES[feature] == "causal"
-    torch.manual_seed(SEED)
-    arguments = feature_arguments(feature, shape, d_out)
-    learned = [arguments["bias"]] if feature == "bias-gradient" else []
-    plain = partial(ckplan.torch.attention, *operands, causal=is_causal, align="top_left")
-    featured = partial(plain, **arguments)
-
-    def backward(out: Tensor, leaves: list[Tensor]) -> Callable[[], Sequence[Tensor]]:
-        return partial(torch.autograd.grad, out, leaves, d_out, retain_graph=True)
-
-    torch.manual_seed(SEED)
-    with ckplan.torch.recorded_kernels() as kernels:
-        out = featured()
-        featured_backward = backward(out, operands + learned)
-        gradients = featured_backward()
-    check_last_group(shape, [*operands, d_out], [out, *gradients], is_causal, arguments)
-
-    def timed(direction: str, kernel: str, factor: float, works: list[Work]) -> Share:
-        times = compare(clocks.on_gpu if clocks.is_gpu else clocks.through_python, works, seconds)
-        rate = factor * shape.forward_flops(is_causal, arguments.get("window", [-1])[0]) / times[0]
-        return Share(
-            shape, feature, direction, kernel, rate, factor * shape.forward_flops(is_causal) / times[1]
-        )
-
-    return [
-        timed("forward", kernels[0], 1, [featured, plain]),
-        timed(
-            "backward",
-            kernels[1],
-            BACKWARD_TO_FORWARD_FLOPS,
-            [featured_backward, backward(plain(), operands)],
-        ),
-    ]
-
-
-def check_last_group(
-    shape: Shape, inputs: list[Tensor], results: list[Tensor], is_causal: bool, arguments: dict[str, Any]
-) -> None:
-    """Judges the last key head and its query heads in every sequence, since a bias's gradient sums those."""
-    heads = slice(-(shape.heads_q // shape.heads_k), None)
-
-    def part(tensor: Tensor) -> Tensor:
-        return tensor[:, :, -(tensor.shape[2] // shape.heads_k) :].transpose(1, 2)
-
-    parts = dict(zip(("out", "dq", "dk", "dv"), map(part, results[:4]), strict=True))
-    options: dict[str, Any] = {"window": (-1, 0 if is_causal else -1)} | arguments
+def check_features(inputs: Sequence[Tensor], options: dict[str, Any], results: dict[str, Tensor]) -> None:
+    """Judges every sequence, since a bias's gradient sums those."""
+    q, k, _, _ = inputs
+    heads, own = slice(-(q.shape[2] // k.shape[2]), None), {}
     if "dropout_p" in options:
-        options["kept"] = kept_scores(inputs[0], inputs[1], SEED, heads, **arguments)
+        own["kept"] = kept_scores(q, k, SEED, heads, dropout_p=options["dropout_p"])
     if "alibi_slopes" in options:
-        options["alibi_slopes"] = arguments["alibi_slopes"][heads]
+        own["alibi_slopes"] = options["alibi_slopes"][heads]
     if "bias" in options:
-        options["bias"] = arguments["bias"][:, heads]
-        if arguments["bias"].requires_grad:
-            parts["dbias"] = results[4][:, heads]
-    check_attention(parts, *map(part, inputs), **options)
+        own["bias"] = options["bias"][:, heads]
+    if "dbias" in results:
+        results = results | {"dbias": results["dbias"][:, heads]}
+    check_last_group(results, inputs, **options | own)
+
+
+def packed_passes(shape: Shape, is_causal: bool, dtype: torch.dtype, device: str) -> tuple[Passes, Check]:
+    def one_sequence(length: int) -> Shape:
+        return replace(shape, batch=1, seqlen_q=length, seqlen_k=length)
+
+    lengths = [max(1, length * shape.seqlen_q // max(PACKED_LENGTHS)) for length in PACKED_LENGTHS]
+    starts = [0, *accumulate(lengths)]
+    inputs = [x[0] for x in make_inputs(one_sequence(starts[-1]), dtype, device)]
+    window = (-1, 0 if is_causal else -1)
+
+    def check(results: dict[str, Tensor]) -> None:
+        for first, end in pairwise(starts):
+            own = {name: x[None, first:end] for name, x in results.items()}
+            check_last_group(own, [x[None, first:end] for x in inputs], window=window)
+
+    flops = sum(one_sequence(length).forward_flops(is_causal) for length in lengths)
+    seqstart = torch.tensor(starts, dtype=torch.int32, device=device)
+    sequences = dict.fromkeys(("seqstart_q", "seqstart_k"), seqstart)
+    longest = dict.fromkeys(("max_seqlen_q", "max_seqlen_k"), max(lengths))
+    return Passes(attention, inputs, flops, window=window, **sequences, **longest), check

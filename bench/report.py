@@ -3,124 +3,137 @@
 import json
 import platform
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from statistics import geometric_mean
 
 import torch
 
 import ckplan
-from bench.attention import Result
-from bench.features import FEATURES, Share
+from bench.study import Study
+from ckplan.torch._launch import DTYPE_NAMES
+
+LABEL_COLUMNS = 3
 
 
-def describe_setup(device: torch.device, dtype_name: str, peer: str) -> dict[str, str]:
-    setup = {"peer": peer, "dtype": dtype_name}
-    if device.type == "cuda":
-        setup["hardware"] = torch.cuda.get_device_name(device)
-        setup["CUDA"] = str(torch.version.cuda)
-        setup["cuDNN"] = str(torch.backends.cudnn.version())
-    else:
-        setup["hardware"] = next(
-            each["model"] for each in ckplan.devices()["devices"] if each["name"] == "cpu"
+@dataclass(frozen=True)
+class Times:
+    """Medians, in seconds."""
+
+    ours: float
+    peer: float
+
+    @property
+    def ratio(self) -> float:
+        return self.peer / self.ours
+
+
+@dataclass(frozen=True)
+class Result:
+    shape: str
+    variant: str
+    direction: str
+    kernel: str
+    peer: str
+    flops: float
+    peer_flops: float
+    bytes: float
+    device: Times
+    python: Times | None
+
+    @property
+    def ratio(self) -> float:
+        """Of the rates: above 1 where ours is faster."""
+        return self.device.ratio * (self.flops / self.peer_flops)
+
+
+class Table:
+    """Made line by line, so that a run that is cut short still shows what it measured."""
+
+    def __init__(self, study: Study, device: torch.device, dtype: torch.dtype) -> None:
+        is_gpu = device.type == "cuda"
+        self.study, self.shows_python = study, study.shows_python and is_gpu
+        self.setup = {"peer": study.peer, "dtype": DTYPE_NAMES[dtype]} | describe_machine(device)
+        self.unit, self.flops_per_unit = ("TFLOP/s", 1e12) if is_gpu else ("GFLOP/s", 1e9)
+
+    def head(self) -> str:
+        def both(unit: str) -> list[str]:
+            return [f"ckplan {unit}", f"{study.peer} {unit}"]
+
+        study = self.study
+        columns = [study.shape_heading, study.variant_heading, "pass", *both("us"), *both(self.unit), "ratio"]
+        if study.shows_bandwidth:
+            columns += both("GB/s")
+        if self.shows_python:
+            columns += [*both("us, Python"), "ratio, Python"]
+        rule = ["---"] * LABEL_COLUMNS + ["---:"] * (len(columns) - LABEL_COLUMNS)
+        if study.shows_kernels:
+            columns, rule = [*columns, "kernel", "best peer"], [*rule, "---", "---"]
+        facts = "; ".join(f"{name}: {value}" for name, value in self.setup.items())
+        return f"{facts}. A ratio above 1 means that ckplan is faster.\n\n{line(columns)}\n{line(rule)}"
+
+    def row(self, result: Result) -> str:
+        def rates(ours: float, peer: float, unit: float) -> list[str]:
+            return [f"{rate / unit:.0f}" for rate in (ours / result.device.ours, peer / result.device.peer)]
+
+        cells = [result.shape, result.variant, result.direction, *microseconds(result.device)]
+        cells += [*rates(result.flops, result.peer_flops, self.flops_per_unit), f"{result.ratio:.3f}"]
+        if self.study.shows_bandwidth:
+            cells += rates(result.bytes, result.bytes, 1e9)
+        if result.python:
+            cells += [*microseconds(result.python), f"{result.python.ratio:.3f}"]
+        if self.study.shows_kernels:
+            cells += [result.kernel, result.peer]
+        return line(cells)
+
+    def foot(self, results: Sequence[Result]) -> str:
+        figures = "geometric mean {geometric_mean:.3f}, minimum {minimum:.3f}"
+        if self.shows_python:
+            figures += "; through Python, geometric mean {python_geometric_mean:.3f}"
+        return "".join(f"\n- {name}: {figures.format_map(each)}" for name, each in summarise(results).items())
+
+    def as_json(self, results: Sequence[Result]) -> str:
+        rows = [asdict(result) | {"ratio": result.ratio} for result in results]
+        return (
+            json.dumps({"setup": self.setup, "results": rows, "summary": summarise(results)}, indent=2) + "\n"
         )
-        setup["threads"] = str(torch.get_num_threads())
-    return setup | {
+
+
+def describe_machine(device: torch.device) -> dict[str, str]:
+    if device.type == "cuda":
+        hardware = {
+            "hardware": torch.cuda.get_device_name(device),
+            "CUDA": str(torch.version.cuda),
+            "cuDNN": str(torch.backends.cudnn.version()),
+        }
+    else:
+        model = next(each["model"] for each in ckplan.devices()["devices"] if each["name"] == "cpu")
+        hardware = {"hardware": model, "threads": str(torch.get_num_threads())}
+    return hardware | {
         "ckplan": ckplan.version(),
         "PyTorch": torch.__version__,
         "Python": platform.python_version(),
     }
 
 
-class Table:
-    """Made line by line, so that a run that is cut short still shows what it measured."""
-
-    def __init__(self, setup: dict[str, str], is_gpu: bool) -> None:
-        self.setup, self.is_gpu = setup, is_gpu
-        self.unit, self.flops_per_unit = rate_unit(is_gpu)
-
-    def head(self) -> str:
-        peer = self.setup["peer"]
-        columns = ["B, H, S, D", "mask", "pass", "ckplan us", f"{peer} us"]
-        columns += [f"ckplan {self.unit}", f"{peer} {self.unit}", "ratio"]
-        if self.is_gpu:
-            columns += ["ckplan us, Python", f"{peer} us, Python", "ratio, Python"]
-        return table_head(self.setup, "A ratio above 1 means that ckplan is faster.", columns)
-
-    def row(self, result: Result) -> str:
-        device, python = (result.device.ours, result.device.peer), (result.python.ours, result.python.peer)
-        cells = [str(result.shape), result.mask, result.direction, *map(microseconds, device)]
-        cells += [f"{result.flops / seconds / self.flops_per_unit:.0f}" for seconds in device]
-        cells.append(f"{result.device.ratio:.3f}")
-        if self.is_gpu:
-            cells += [*map(microseconds, python), f"{result.python.ratio:.3f}"]
-        return line(cells)
-
-    def foot(self, results: Sequence[Result]) -> str:
-        lines = [""]
-        for direction, ratios in summarise(results).items():
-            figures = "geometric mean {geometric_mean:.3f}, minimum {minimum:.3f}"
-            if self.is_gpu:
-                figures += "; through Python, geometric mean {python_geometric_mean:.3f}"
-            lines.append(f"- {direction}: {figures.format_map(ratios)}")
-        return "\n".join(lines)
-
-    def as_json(self, results: Sequence[Result]) -> str:
-        rows = [asdict(result) | {"ratio": result.device.ratio} for result in results]
-        return (
-            json.dumps({"setup": self.setup, "results": rows, "summary": summarise(results)}, indent=2) + "\n"
-        )
-
-
-class FeatureTable:
-    def __init__(self, setup: dict[str, str], is_gpu: bool) -> None:
-        self.setup = {name: value for name, value in setup.items() if name != "peer"}
-        self.unit, self.flops_per_unit = rate_unit(is_gpu)
-
-    def head(self) -> str:
-        columns = ["B, H, S, D", "feature", "pass", self.unit, f"plain {self.unit}", "share"]
-        return table_head(self.setup, "The share is of ckplan's own rate without the feature.", columns)
-
-    def row(self, result: Share) -> str:
-        rates = (f"{rate / self.flops_per_unit:.0f}" for rate in (result.rate, result.plain_rate))
-        feature = f"{result.feature}, {FEATURES[result.feature]}"
-        return line([str(result.shape), feature, result.direction, *rates, f"{result.share:.3f}"])
-
-    def foot(self, results: Sequence[Share]) -> str:
-        least = min(results, key=lambda result: result.share)
-        return f"\n- least share: {least.share:.3f}, for {least.feature} {least.direction}"
-
-    def as_json(self, results: Sequence[Share]) -> str:
-        rows = [asdict(result) | {"share": result.share} for result in results]
-        return json.dumps({"setup": self.setup, "results": rows}, indent=2) + "\n"
-
-
-def rate_unit(is_gpu: bool) -> tuple[str, float]:
-    return ("TFLOP/s", 1e12) if is_gpu else ("GFLOP/s", 1e9)
-
-
-def table_head(setup: dict[str, str], hint: str, columns: Sequence[str]) -> str:
-    facts = "; ".join(f"{name}: {value}" for name, value in setup.items())
-    rule = ["---"] * 3 + ["---:"] * (len(columns) - 3)
-    return f"{facts}. {hint}\n\n{line(columns)}\n{line(rule)}"
-
-
 def line(cells: Sequence[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def microseconds(seconds: float) -> str:
-    return f"{seconds * 1e6:.1f}"
+def microseconds(times: Times) -> list[str]:
+    return [f"{seconds * 1e6:.1f}" for seconds in (times.ours, times.peer)]
 
 
 def summarise(results: Sequence[Result]) -> dict[str, dict[str, float]]:
+    """The ratios, by direction."""
+
     def summary(chosen: list[Result]) -> dict[str, float]:
-        return {
-            "geometric_mean": geometric_mean(result.device.ratio for result in chosen),
-            "minimum": min(result.device.ratio for result in chosen),
-            "python_geometric_mean": geometric_mean(result.python.ratio for result in chosen),
-        }
+        ratios = [result.ratio for result in chosen]
+        figures = {"geometric_mean": geometric_mean(ratios), "minimum": min(ratios)}
+        if through_python := [result.python.ratio for result in chosen if result.python]:
+            figures["python_geometric_mean"] = geometric_mean(through_python)
+        return figures
 
     return {
         direction: summary([result for result in results if result.direction == direction])
-        for direction in ("forward", "backward")
+        for direction in dict.fromkeys(result.direction for result in results)
     }

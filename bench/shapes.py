@@ -1,8 +1,9 @@
-"""The problems that are timed."""
+"""The attention problems that are timed."""
 
 import re
 from argparse import ArgumentTypeError
 from dataclasses import dataclass
+from typing import ClassVar
 
 SUITES = {
     "main": [
@@ -15,9 +16,20 @@ SUITES = {
     ],
     "small": ["4,32,4096,32", "4,16,4096,96", "64,12,197,64"],
     "odd": ["3,12,1500,128", "5,14/2,2777,64", "7,10,777,80", "2,24,1000/5000,128", "32,8,384,128"],
+    "wide": ["4,8,4096,256", "4,16,4096,192/128"],
+    "decode": [
+        "1,32/8,1/8192,128",
+        "1,32/8,1/131072,128",
+        "8,32/8,4/32768,128",
+        "64,32/8,1/4096,128",
+        "4,16,1/16384,128",
+        "2,64/8,16/16384,64",
+        "3,28/4,7/10007,128",
+    ],
     "features": ["4,16,4096,128"],
     "cpu": ["1,8,2048,64"],
 }
+MOST_DECODING_QUERIES = 16
 
 
 @dataclass(frozen=True)
@@ -27,23 +39,28 @@ class Shape:
     heads_k: int
     seqlen_q: int
     seqlen_k: int
-    hdim: int
+    hdim_q: int
+    hdim_v: int
+
+    FORM: ClassVar = "B,H[/Hk],S[/Sk],D[/Dv]"
 
     @staticmethod
     def parse(text: str) -> "Shape":
         size = r"([1-9]\d*)"
-        match = re.fullmatch(rf"{size},{size}(?:/{size})?,{size}(?:/{size})?,{size}", text.replace(" ", ""))
+        match = re.fullmatch(size + 3 * f",{size}(?:/{size})?", text.replace(" ", ""))
         if not match:
-            raise ArgumentTypeError(f"{text!r} is not B,H[/Hk],S[/Sk],D in positive integers")
-        batch, heads_q, heads_k, seqlen_q, seqlen_k, hdim = match.groups()
-        return Shape(*map(int, (batch, heads_q, heads_k or heads_q, seqlen_q, seqlen_k or seqlen_q, hdim)))
+            raise ArgumentTypeError(f"{text!r} is not {Shape.FORM} in positive integers")
+        sizes = match.groups()
+        return Shape(*(int(size or sizes[at - 1]) for at, size in enumerate(sizes)))
 
     def __str__(self) -> str:
-        def pair(for_q: int, for_k: int) -> str:
-            return str(for_q) if for_q == for_k else f"{for_q}/{for_k}"
+        pairs = (self.heads_q, self.heads_k), (self.seqlen_q, self.seqlen_k), (self.hdim_q, self.hdim_v)
+        return ", ".join([str(self.batch), *(str(a) if a == b else f"{a}/{b}" for a, b in pairs)])
 
-        heads, lengths = pair(self.heads_q, self.heads_k), pair(self.seqlen_q, self.seqlen_k)
-        return f"{self.batch}, {heads}, {lengths}, {self.hdim}"
+    @property
+    def is_decoding(self) -> bool:
+        """A few new tokens against a cache, which nobody differentiates."""
+        return self.seqlen_q <= MOST_DECODING_QUERIES < self.seqlen_k
 
     def forward_flops(self, is_causal: bool, window_left: int = -1) -> int:
         """Counts only visible scores. The diagonal starts top-left, as PyTorch's does."""
@@ -52,4 +69,5 @@ class Shape:
             first = max(row - window_left, 0) if window_left >= 0 else 0
             return len(range(first, min(row + 1, self.seqlen_k) if is_causal else self.seqlen_k))
 
-        return 4 * self.batch * self.heads_q * sum(map(visible, range(self.seqlen_q))) * self.hdim
+        scores = self.batch * self.heads_q * sum(map(visible, range(self.seqlen_q)))
+        return 2 * scores * (self.hdim_q + self.hdim_v)

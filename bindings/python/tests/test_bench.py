@@ -14,6 +14,21 @@ from bench.shapes import Shape
 QUICK = ["--shape", "2,4/2,128,64", "--mask", "causal", "--seconds", "0"]
 
 
+@pytest.fixture(autouse=True)
+def _without_flushing(monkeypatch):
+    monkeypatch.setattr(timing, "FLUSH_BYTES", 4)
+
+
+@pytest.fixture
+def run(tmp_path):
+    def results_of(*argv):
+        path = tmp_path / "results.json"
+        main([*argv, "--seconds", "0", "--json", str(path)])
+        return json.loads(path.read_text())["results"]
+
+    return results_of
+
+
 def test_it_writes_a_table_and_json(device, tmp_path, capsys):
     path = tmp_path / "results.json"
     main([*QUICK, "--device", device, "--json", str(path)])
@@ -26,14 +41,25 @@ def test_it_writes_a_table_and_json(device, tmp_path, capsys):
     assert "| 2, 4/2, 128, 64 | causal | backward |" in printed
 
 
-def test_features_are_timed_as_shares(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(timing, "FLUSH_BYTES", 4)
-    path = tmp_path / "results.json"
-    main(["--shape", "2,4/2,70,16", "--seconds", "0", "--device", "cpu", "--json", str(path), "--features"])
-    results = json.loads(path.read_text())["results"]
-    assert [each["feature"] for each in results[::2]] == list(FEATURES)
-    assert all(each["share"] == each["rate"] / each["plain_rate"] for each in results)
-    assert "| 2, 4/2, 70, 16 | alibi, causal | backward |" in capsys.readouterr().out
+def test_features_are_timed_beside_the_plain_kernel(device, run):
+    results = run("--shape", "2,4/2,70,16", "--device", device, "--features")
+    backward = [each["variant"] for each in results if each["direction"] == "backward"]
+    assert backward == [f"{name}, {mask}" for name, masks in FEATURES.items() for mask in masks]
+    wide = next(each for each in results if each["variant"].startswith("192/128"))
+    assert wide["ratio"] == pytest.approx((192 + 128) / 32 * wide["device"]["peer"] / wide["device"]["ours"])
+
+
+def test_decoding_is_timed_forward_only_and_in_bytes(run, capsys):
+    (result,) = run("--shape", "1,4/2,3/100,16", "--device", "cpu")
+    assert (result["variant"], result["direction"]) == ("full", "forward")
+    assert result["bytes"] == 2 * (3 * 4 + 100 * 2) * 16 * 4
+    assert "ckplan GB/s" in capsys.readouterr().out
+
+
+def test_a_refused_problem_does_not_stop_the_next(run, capsys):
+    with pytest.raises(SystemExit, match=r"1, 1, 20, 300, full: .*hdim_q"):
+        run("--shape", "1,1,20,300", "1,1,20,8", "--mask", "full", "--device", "cpu")
+    assert "| 1, 1, 20, 8 | full | backward |" in capsys.readouterr().out
 
 
 def test_a_wrong_result_is_not_timed(monkeypatch, capsys):
@@ -72,6 +98,7 @@ def test_drift_and_position_favour_neither_side(drift, cost_of_going_first):
 
 def test_only_visible_scores_count():
     shape = Shape.parse("2,3,4/2,8")
+    assert Shape.parse("2,3,4/2,8/4").forward_flops(is_causal=False) == 2 * 2 * 3 * (8 + 4) * (4 * 2)
     assert shape.forward_flops(is_causal=False) == 4 * 2 * 3 * 8 * (4 * 2)
     assert shape.forward_flops(is_causal=True) == 4 * 2 * 3 * 8 * (1 + 2 + 2 + 2)
     assert shape.forward_flops(is_causal=True, window_left=1) == 4 * 2 * 3 * 8 * (1 + 2 + 1 + 0)
