@@ -24,13 +24,16 @@ class Features:
     dropout_p: float = 0.0
     kept: Tensor | None = None
     d_lse: Tensor | None = None
+    lengths: tuple[Tensor, Tensor] | None = None  # of each sequence's queries and keys, in a padded batch
 
 
 def score_offsets(q: Tensor, k: Tensor, window: tuple[int, int], align: str, features: Features) -> Tensor:
     """What is added to the scores, in float64. It is -inf where a key is hidden."""
     queries, keys = (torch.arange(x.shape[2], device=q.device) for x in (q, k))
-    past_diagonal = keys - queries[:, None] - (0 if align == "top_left" else len(keys) - len(queries))
-    offsets = torch.zeros_like(past_diagonal, dtype=torch.float64)
+    lengths = features.lengths or (queries.new_tensor([len(queries)]), keys.new_tensor([len(keys)]))
+    length_q, length_k = (x[:, None, None, None] for x in lengths)
+    past_diagonal = keys - queries[:, None] - (0 if align == "top_left" else length_k - length_q)
+    offsets = torch.where((queries[:, None] < length_q) & (keys < length_k), 0, -torch.inf).double()
     for bound, distance in zip(window, (-past_diagonal, past_diagonal), strict=True):
         if bound >= 0:
             offsets = offsets.masked_fill(distance > bound, -torch.inf)

@@ -1,8 +1,5 @@
 """Inputs for attention, and its results judged by the plain formula. Tensors are [B, S, H, D]."""
 
-from contextlib import contextmanager
-
-import pytest
 import torch
 
 import ckplan.torch
@@ -54,14 +51,3 @@ def check(inputs, function=ckplan.torch.attention, **options):
         options["kept"] = kept_scores(*inputs[:2], SEED, dropout_p=options["dropout_p"])
     judge(results, inputs, **options)
     return results
-
-
-@contextmanager
-def skipped_where_refused(device):
-    """The CPU runs every feature, and a GPU says which it lacks."""
-    try:
-        yield
-    except ckplan.Error as refusal:
-        if device == "cpu" or "can't run on cuda" not in str(refusal):
-            raise
-        pytest.skip(str(refusal))

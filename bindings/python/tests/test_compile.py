@@ -7,7 +7,7 @@ import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils.checkpoint import checkpoint
 
-from attention_cases import check, differentiate, judge, make_inputs, skipped_where_refused
+from attention_cases import check, differentiate, judge, make_inputs
 from ckplan.torch import attention, scaled_dot_product_attention
 from ckplan.torch._fmha import Options
 
@@ -86,8 +86,7 @@ def test_features_with_their_gradients(device):
     bias = torch.randn(4, 70, 133, device=device, requires_grad=True)
     sinks = torch.randn(4, device=device, requires_grad=True)
     d_lse = torch.randn(2, 4, 70, device=device)
-    with skipped_where_refused(device):
-        check(make_inputs(device), compiled, bias=bias, sinks=sinks, softcap=5.0, dropout_p=0.2, d_lse=d_lse)
+    check(make_inputs(device), compiled, bias=bias, sinks=sinks, softcap=5.0, dropout_p=0.2, d_lse=d_lse)
 
 
 @pytest.mark.parametrize("is_checkpointed", [False, True])
@@ -101,8 +100,7 @@ def test_compiled_dropout_draws_anew_and_backward_agrees(device, is_checkpointed
     # Inductor rewrites the draw, and takes long to compile it, so only the harder case uses it.
     backend = "inductor" if is_checkpointed and device == "cpu" else "aot_eager"
     compiled = torch.compile(twice, fullgraph=True, backend=backend)
-    with skipped_where_refused(device):
-        runs = [compiled(q, k, v) for _ in range(2)]
+    runs = [compiled(q, k, v) for _ in range(2)]
     assert len({tuple(out.flatten().tolist()) for outs in runs for out in outs}) == 4
     for out, _ in runs:
         (dv,) = torch.autograd.grad(out, v, d_out)

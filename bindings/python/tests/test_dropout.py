@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch.utils.checkpoint import checkpoint
 
-from attention_cases import SEED, check, differentiate, judge, make_inputs, skipped_where_refused
+from attention_cases import SEED, check, differentiate, judge, make_inputs
 from bench.dropout import kept_scores
 from ckplan.torch import attention
 
@@ -15,8 +15,7 @@ from ckplan.torch import attention
 @pytest.mark.parametrize("rate", [0.1, 0.6])
 def test_results_and_rate(device, rate, causal):
     inputs = make_inputs(device, lengths=(150, 200))
-    with skipped_where_refused(device):
-        check(inputs, dropout_p=rate, causal=causal)
+    check(inputs, dropout_p=rate, causal=causal)
     dropped = ~kept_scores(*inputs[:2], SEED, dropout_p=rate)
     assert dropped.float().mean().item() == pytest.approx(rate, rel=0.02)
 
@@ -27,8 +26,7 @@ def test_it_follows_the_seed_and_draws_anew(device):
         return [attention(q, k, v, dropout_p=0.5) for _ in range(2)]
 
     q, k, v, _ = make_inputs(device)
-    with skipped_where_refused(device):
-        first, second = two_calls(1)
+    first, second = two_calls(1)
     assert not first.equal(second)
     assert not first.equal(two_calls(2)[0])
     torch.testing.assert_close(two_calls(1), [first, second], rtol=0, atol=0)
@@ -46,8 +44,7 @@ def test_checkpointing_repeats_the_decisions(device, use_reentrant):
     q, k, v, d_out = inputs = make_inputs(device)
     function = partial(attention, dropout_p=0.5)
     torch.manual_seed(SEED)
-    with skipped_where_refused(device):
-        out = checkpoint(function, *(x.requires_grad_() for x in (q, k, v)), use_reentrant=use_reentrant)
+    out = checkpoint(function, *(x.requires_grad_() for x in (q, k, v)), use_reentrant=use_reentrant)
     torch.manual_seed(SEED + 1)
     out.backward(d_out)
     results = {"out": out, "dq": q.grad, "dk": k.grad, "dv": v.grad}
@@ -64,8 +61,7 @@ def test_a_stream_and_then_a_graph_that_draws_anew(gpu):
     q, k, v, d_out = inputs = make_inputs(gpu, lengths=(150, 64))
     v.copy_(torch.eye(64)[:, None])  # so that O is the weights after dropout
     run = partial(differentiate, attention, dropout_p=0.5)
-    with skipped_where_refused(gpu):
-        run(*inputs)  # a first launch loads the kernel, which may wait for every stream
+    run(*inputs)  # a first launch loads the kernel, which may wait for every stream
     late_q = torch.full_like(q, torch.nan)
     torch.cuda.synchronize()
 

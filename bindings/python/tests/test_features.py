@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import ckplan
-from attention_cases import check, differentiate, judge, make_inputs, skipped_where_refused
+from attention_cases import check, differentiate, judge, make_inputs
 from ckplan.torch import _fmha, attention
 
 SCORES = (2, 4, 70, 133)
@@ -48,8 +48,7 @@ FEATURES = {
 @pytest.mark.parametrize("causal", [False, True])
 @pytest.mark.parametrize("name", FEATURES)
 def test_results(device, name, causal):
-    with skipped_where_refused(device):
-        check(make_inputs(device), causal=causal, **FEATURES[name](device))
+    check(make_inputs(device), causal=causal, **FEATURES[name](device))
 
 
 @pytest.mark.parametrize("name", ["alibi", "all together"])
@@ -62,26 +61,23 @@ def test_float32_on_the_cpu(name):
     "shape", [SCORES, (1, 4, 70, 133), (2, 1, 70, 133), (70, 133), (4, 1, 133), (133,)], ids=str
 )
 def test_the_gradient_of_a_broadcast_bias(device, shape, dtype):
-    with skipped_where_refused(device):
-        results = check(make_inputs(device, torch.float16), bias=learned(*shape, device=device, dtype=dtype))
+    results = check(make_inputs(device, torch.float16), bias=learned(*shape, device=device, dtype=dtype))
     assert results["dbias"].dtype == dtype
 
 
 @pytest.mark.parametrize("sizes", [{"batch": 0}, {"lengths": (0, 5)}, {"lengths": (5, 0)}], ids=str)
 def test_empty_problems_give_zero_gradients(device, sizes):
-    with skipped_where_refused(device):
-        check(
-            make_inputs(device, **sizes),
-            bias=learned(4, 1, 1, device=device),
-            sinks=learned(4, device=device),
-        )
+    check(
+        make_inputs(device, **sizes),
+        bias=learned(4, 1, 1, device=device),
+        sinks=learned(4, device=device),
+    )
 
 
 def test_only_the_bias_is_learned_and_only_lse_is_used(device):
     q, k, v, d_out = make_inputs(device)
     bias = learned(70, 133, device=device)
-    with skipped_where_refused(device):
-        attention(q, k, v, bias=bias, return_lse=True)[1].sum().backward()
+    attention(q, k, v, bias=bias, return_lse=True)[1].sum().backward()
     judge({"dbias": bias.grad}, [q, k, v, 0 * d_out], bias=bias, d_lse=q.new_ones(SCORES[:3]))
 
 
@@ -90,8 +86,7 @@ def test_autocast_takes_a_bias_of_any_type(device, dtype):
     q, k, v, d_out = inputs = make_inputs(device)
     bias = learned(70, 133, device=device, dtype=torch.bfloat16).to(dtype)
     function = torch.autocast(device, torch.bfloat16)(attention)
-    with skipped_where_refused(device):
-        results = differentiate(function, q.float(), k.float(), v.float(), d_out, bias=bias)
+    results = differentiate(function, q.float(), k.float(), v.float(), d_out, bias=bias)
     assert results["dbias"].dtype == dtype
     judge(results, inputs, bias=bias)
 
@@ -154,8 +149,7 @@ def test_nan_sent_to_the_lse_of_a_blind_query_spreads_nowhere(device):
 
     def gradients(loss_of):
         leaves = [x.detach().requires_grad_() for x in (q, k)]
-        with skipped_where_refused(device):
-            lse = attention(*leaves, v, bias=is_real[:, None], return_lse=True)[1]
+        lse = attention(*leaves, v, bias=is_real[:, None], return_lse=True)[1]
         return torch.autograd.grad(loss_of(lse), leaves)
 
     with_nan = gradients(lambda lse: (lse**2)[..., is_real].sum())
@@ -171,8 +165,7 @@ def test_a_query_whose_bias_hides_every_key_leaves_the_keys_gradients_alone(devi
     def gradients(hidden):
         bias = torch.where(is_real[:, None], 0.0, hidden).to(torch.bfloat16)
         leaves = [x.detach().requires_grad_() for x in (k, v)]
-        with skipped_where_refused(device):
-            return torch.autograd.grad(attention(q, *leaves, bias=bias), leaves, d_out)
+        return torch.autograd.grad(attention(q, *leaves, bias=bias), leaves, d_out)
 
     torch.testing.assert_close(gradients(low), gradients(-torch.inf))
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import ckplan
-from attention_cases import SEED, differentiate, judge, make_inputs, skipped_where_refused
+from attention_cases import SEED, differentiate, judge, make_inputs
 from bench.dropout import kept_scores
 from ckplan.torch import attention
 
@@ -39,8 +39,7 @@ class Packing:
     def check(self, longest=(None, None), **options):
         arguments = self.arguments | {"max_seqlen_q": longest[0], "max_seqlen_k": longest[1]}
         torch.manual_seed(SEED)
-        with skipped_where_refused(self.device):
-            results = differentiate(attention, *self.inputs, return_lse=True, **arguments, **options)
+        results = differentiate(attention, *self.inputs, return_lse=True, **arguments, **options)
         if "dropout_p" in options:
             options["kept"] = kept_scores(*self.inputs[:2], SEED, dropout_p=options["dropout_p"], **arguments)
         for name, side in (("out", "q"), ("dq", "q"), ("dk", "k"), ("dv", "k")):

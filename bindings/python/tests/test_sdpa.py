@@ -5,7 +5,7 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import ckplan
-from attention_cases import SEED, differentiate, skipped_where_refused
+from attention_cases import SEED, differentiate
 from bench.accuracy import check_attention
 from bench.dropout import kept_scores
 from ckplan.torch import scaled_dot_product_attention as sdpa
@@ -51,8 +51,7 @@ def test_a_mask_with_dropout(device):
     inputs = [torch.randn(2, 3, length, 64).to(device, torch.bfloat16) for length in (50, 90, 90, 50)]
     mask = torch.rand(2, 1, 50, 90, device=device) < 0.8
     torch.manual_seed(SEED)
-    with skipped_where_refused(device):
-        results = differentiate(sdpa, *inputs, attn_mask=mask, dropout_p=0.2)
+    results = differentiate(sdpa, *inputs, attn_mask=mask, dropout_p=0.2)
     kept = kept_scores(*(x.transpose(1, 2) for x in inputs[:2]), SEED, dropout_p=0.2)
     check_attention(results, *inputs, bias=mask, dropout_p=0.2, kept=kept)
 

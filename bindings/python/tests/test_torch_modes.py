@@ -134,7 +134,7 @@ def test_the_cpu_is_deterministic(use_deterministic_algorithms):
 
 @pytest.fixture
 def inputs_without_determinism(device, monkeypatch):
-    """The backward plan is made to refuse, as the portable kernels' does."""
+    """The backward plan is made to refuse."""
 
     def refusing_plan(op, *arguments, **attributes):
         if op == "fmha_bwd" and attributes["is_deterministic"]:
