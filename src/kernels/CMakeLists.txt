@@ -4,7 +4,7 @@ add_subdirectory(cpu)
 add_library(ck_kernels STATIC
   builtin.cpp hopper/fmha_kernels.cpp hopper/backward_schedule.cpp hopper/forward_schedule.cpp
   hopper/feature_passes.cpp hopper/staged_tensor.cpp
-  portable/fmha_kernels.cpp portable/fmha_schedule.cpp)
+  portable/fmha_kernels.cpp portable/fmha_schedule.cpp portable/fmha_side_passes.cpp)
 target_link_libraries(ck_kernels PUBLIC ck_backends PRIVATE ck_cpu_kernels)
 
 include(${PROJECT_SOURCE_DIR}/cmake/GpuModules.cmake)

@@ -37,14 +37,13 @@ Stage main_stage(const fmha::Problem& problem, int threads) {
 class FmhaSchedule final : public Schedule {
  public:
   FmhaSchedule(const fmha::Problem& problem, int threads) : problem_(problem) {
-    const auto uses = [&](ck_fmha_tensor slot) { return problem.tensors[slot].use != CK_USE_UNUSED; };
     const Stage main = main_stage(problem, threads);
     if (problem.pass == Pass::backward) add(row_dot_stage(problem, threads), kernel_name(Pass::ograd_dot_o));
     add(main, kernel_name(problem.pass));
     std::swap(launches.front(), launches.back());
-    if (uses(CK_FMHA_DSINKS)) add(sink_gradient_stage(problem, threads), "cpu_fmha_bwd_dsinks");
-    if (uses(CK_FMHA_DBIAS)) add(bias_gradient_stage(problem, threads), "cpu_fmha_bwd_dbias");
-    if (uses(CK_FMHA_RANDVAL)) add(randval_stage(problem, threads), "cpu_fmha_randval");
+    if (problem.uses(CK_FMHA_DSINKS)) add(sink_gradient_stage(problem, threads), "cpu_fmha_bwd_dsinks");
+    if (problem.uses(CK_FMHA_DBIAS)) add(bias_gradient_stage(problem, threads), "cpu_fmha_bwd_dbias");
+    if (problem.uses(CK_FMHA_RANDVAL)) add(randval_stage(problem, threads), "cpu_fmha_randval");
 
     WorkspaceLayout layout;
     if (problem.pass == Pass::backward) {

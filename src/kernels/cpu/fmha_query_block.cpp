@@ -9,6 +9,7 @@
 #include "kernels/cpu/row_io.hpp"
 #include "kernels/cpu/score_features.hpp"
 #include "kernels/cpu/softmax.hpp"
+#include "ops/fmha/masked_keys.hpp"
 
 namespace ck::cpu {
 namespace {
@@ -59,7 +60,6 @@ void QueryBlock::attend_to_block(const TokenRows& keys) {
   }
 }
 
-// A weight of 0 would not keep a NaN or an infinity out of the sums.
 void QueryBlock::clear_masked_values(const TokenRows& keys) const {
   for (const TokenRows::Token key : keys) {
     const Matrix value = values_.row_slice(key.index, 1);
@@ -68,13 +68,10 @@ void QueryBlock::clear_masked_values(const TokenRows& keys) const {
 }
 
 bool QueryBlock::is_masked_for_all(int key) const {
-  const fmha::ScoreTensor& mask = job_.features.mask;
-  const auto* shows = static_cast<const uint8_t*>(mask.data);
-  bool is_shown = false;
-  for (const TokenRows::Token query : block_.at_positions(job_.visibility.queries_seeing({key, key + 1}))) {
-    is_shown |= shows[mask.index(block_.batch, query.head, query.position, key)] != 0;
-  }
-  return !is_shown;
+  const TokenRows seeing = block_.at_positions(job_.visibility.queries_seeing({key, key + 1}));
+  return seeing.size() == 0 || fmha::is_masked_for_all(job_.features.mask, block_.batch,
+                                                       {block_.first_head, block_.first_head + block_.heads},
+                                                       seeing.positions(), key);
 }
 
 void QueryBlock::attend(const Tile& tile) {
@@ -95,11 +92,8 @@ void QueryBlock::save(float* partial) const {
 
 void QueryBlock::merge(const float* partial) {
   for (int query = 0; query < block_.size(); ++query) {
-    fmha::OnlineSoftmax& softmax = softmaxes_[query];
-    const float reference = *partial++;
-    const float own_share = softmax.raise_to(reference, exp2f);
-    const float share = exp2f(reference - softmax.reference);
-    softmax.total_weight += share * *partial++;
+    const fmha::OnlineSoftmax other{*partial++, *partial++};
+    const auto [own_share, share] = softmaxes_[query].merge(other, exp2f);
     for (float& sum : std::span(sums_.row(query), sums_.columns))
       sum = (own_share * sum) + (share * *partial++);
   }

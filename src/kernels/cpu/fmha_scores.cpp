@@ -67,7 +67,7 @@ Matrix Scorer::scores(const Tile& tile, const Matrix& queries, const KeyBlock& k
   const fmha::Features& features = job_.features;
   const Matrix scores = scores_.corner(tile.queries.size(), tile.keys.size());
   if (features.cap.is_on()) {
-    keys.dot(queries, tile.keys, features.cap.inner, tanhs_.corner(scores.rows, scores.columns));
+    keys.dot(queries, tile.keys, features.cap.argument(1), tanhs_.corner(scores.rows, scores.columns));
     cap_scores(features.cap, tanhs_, scores);
   } else {
     keys.dot(queries, tile.keys, job_.scale_log2, scores);

@@ -4,15 +4,10 @@
 
 #include "base/message.hpp"
 #include "kernels/cpu/row_io.hpp"
+#include "ops/fmha/sequences.hpp"
 
 namespace ck::cpu {
 namespace {
-
-Range extent(const fmha::Sequences& sequences, int batch) {
-  const int start = sequences.starts[batch];
-  const bool has_lengths = sequences.lengths.data != nullptr;
-  return {start, has_lengths ? start + sequences.lengths[batch] : sequences.starts[batch + 1]};
-}
 
 void skip(int positions, DataType dtype, fmha::HeadTensor& tensor) {
   if (tensor.data == nullptr) return;
@@ -47,7 +42,7 @@ template <class Visit>
 void for_each_gap(const fmha::Sequences& sequences, int batches, Visit visit) {
   int covered = 0;
   for (int batch = 0; batch < batches; ++batch) {
-    const Range sequence = extent(sequences, batch);
+    const Range sequence = fmha::packed_extent(sequences, batch, fmha::max_sequence_length);
     if (sequence.begin > covered) visit(Range{covered, sequence.begin});
     covered = sequence.end;
   }
@@ -59,26 +54,20 @@ void for_each_gap(const fmha::Sequences& sequences, int batches, Visit visit) {
 Job sequence_of(const Job& job, int batch) {
   Job sequence = job;
   if (!job.is_packed()) return sequence;
-  const fmha::Features& features = job.features;
-
-  const Range queries = extent(features.packed_q, batch);
-  sequence.shape.seqlen_q = queries.size();
+  const fmha::Sequence place = fmha::sequence_of(job.shape, job.features, batch);
+  sequence.visibility = place.visibility;
+  sequence.shape.seqlen_q = place.visibility.queries;
+  sequence.shape.seqlen_k = place.visibility.keys;
   for (auto* tensor : {&sequence.q, &sequence.o, &sequence.d_o, &sequence.dq}) {
-    skip(queries.begin, job.dtype, *tensor);
+    skip(place.first_query, job.dtype, *tensor);
   }
-  skip(queries.begin, DataType::fp32, sequence.dq_acc);
+  skip(place.first_query, DataType::fp32, sequence.dq_acc);
   for (auto* statistic : {&sequence.lse, &sequence.d, &sequence.features.dlse}) {
-    if (statistic->data != nullptr) statistic->data += queries.begin * statistic->position_stride;
+    if (statistic->data != nullptr) statistic->data += place.first_query * statistic->position_stride;
   }
-  if (features.packed_k.starts.data == nullptr) return sequence;
-
-  const Range keys = extent(features.packed_k, batch);
-  sequence.shape.seqlen_k = keys.size();
   for (auto* tensor : {&sequence.k, &sequence.v, &sequence.dk, &sequence.dv}) {
-    skip(keys.begin, job.dtype, *tensor);
+    skip(place.first_key, job.dtype, *tensor);
   }
-  const int offset = fmha::diagonal_offset(features.mask_kind, queries.size(), keys.size());
-  sequence.visibility = fmha::Visibility::make(queries.size(), keys.size(), offset, features.window);
   return sequence;
 }
 

@@ -35,15 +35,14 @@ HWY_INLINE void update(const Matrix from, const Matrix to, Combine combine) {
 void cap_scores(fmha::SoftCap cap, const Matrix& tanhs, const Matrix& scores) {
   for (int query = 0; query < scores.rows; ++query) {
     float* tanh_row = tanhs.row(query);
-    float* row = scores.row(query);
     for (int key = 0; key < scores.columns; key += lanes) {
       const Vector argument = hn::Load(floats, tanh_row + key);
       // Highway's tanh loses NaN.
       const Vector tanh = hn::IfThenElse(hn::IsNaN(argument), argument, hn::Tanh(floats, argument));
       hn::Store(tanh, floats, tanh_row + key);
-      hn::Store(tanh * hn::Set(floats, cap.outer), floats, row + key);
     }
   }
+  update(tanhs, scores, [cap](float tanh, float /*old*/) { return cap.score(tanh); });
 }
 
 void differentiate_cap(const Matrix& tanhs, const Matrix& gradients) {

@@ -85,11 +85,10 @@ void differentiate_softmax(const Matrix& scores, const RowSummary* summaries, co
     float* row = scores.row(query);
     float* gradient = gradients.row(query);
     const RowSummary summary = summaries[query];
-    for (int key = 0; key < keys; key += lanes) {
-      // The rounding of LSE can leave it under a very large score.
-      const Vector exponent = hn::Load(floats, row + key) - hn::Set(floats, summary.reference);
-      hn::Store(power_of_two(hn::IfThenZeroElse(exponent > hn::Zero(floats), exponent)), floats, row + key);
-    }
+#pragma omp simd simdlen(lanes)
+    for (int key = 0; key < keys; ++key) row[key] = fmha::log2_probability(row[key], summary.reference);
+    for (int key = 0; key < keys; key += lanes)
+      hn::Store(power_of_two(hn::Load(floats, row + key)), floats, row + key);
 #pragma omp simd
     for (int key = 0; key < keys; ++key) {
       gradient[key] = fmha::score_gradient(row[key], gradient[key], summary.row_dot);

@@ -44,8 +44,8 @@ class BackwardSchedule final : public Schedule {
     launches.push_back(prepare_);
     features_.report_before(launches);
     launches.push_back(finish_);
-    features_.report_after(launches);
     for (const StagedTensor* output : outputs()) output->report(launches);
+    features_.side_passes().report(launches);
     workspace_bytes = layout_.bytes();
   }
 
@@ -62,8 +62,8 @@ class BackwardSchedule final : public Schedule {
     const int64_t head_stride = 2 * int64_t{pitch_};
     const fmha::RowStatistic row_dots{args.rows.statistics + pitch_, head_stride * shape_.heads_q,
                                       head_stride, 1};
-    features_.run_after(args.features, args.rows.lse, row_dots, queue);
     for (const StagedTensor* output : outputs()) output->repack(bindings, queue);
+    features_.side_passes().run(bindings, row_dots, device, stream);
   }
 
  private:

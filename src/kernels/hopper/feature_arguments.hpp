@@ -1,10 +1,8 @@
 // What the host hands to Hopper's kernels for attention's features.
 #pragma once
 
-#include <array>
 #include <cstdint>
 
-#include "base/data_type.hpp"
 #include "ops/fmha/arguments.hpp"
 #include "tile/tensor_map.hpp"
 
@@ -38,32 +36,10 @@ struct FeatureArguments {
   bool batch_runs_first = false;
 };
 
-// The lengths of a [batch, head, query, key] tensor as it is stored.
-using ScoreShape = std::array<int, 4>;
-
 struct PackMaskArguments {
   fmha::ScoreTensor from;  // with its last two axes swapped for the backward pass, as is `shape`
-  ScoreShape shape;
+  fmha::ScoreShape shape;
   PackedMask to;
-};
-
-struct RandvalArguments {
-  fmha::ScoreTensor to;
-  ScoreShape shape;
-  fmha::Dropout dropout;
-};
-
-struct RoundDbiasArguments {
-  fmha::ScoreTensor from, to;
-  ScoreShape shape;
-  DataType dtype;
-};
-
-struct SinkGradientArguments {
-  fmha::Shape shape;
-  fmha::RowStatistic lse, row_dots;
-  fmha::StridedVector<const float> sinks;
-  fmha::StridedVector<float> dsinks;
 };
 
 }  // namespace ck::hopper

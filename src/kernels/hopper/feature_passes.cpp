@@ -6,9 +6,12 @@
 #include "kernels/hopper/fmha_arguments.hpp"
 #include "kernels/hopper/fmha_instances.hpp"
 #include "kernels/hopper/staged_tensor.hpp"
+#include "ops/fmha/score_layout.hpp"
 
 namespace ck::hopper {
 namespace {
+
+using fmha::ScoreShape;
 
 // The strides of a contiguous tensor whose entries are `size` long, and before them its whole size.
 std::array<int64_t, 5> dense_strides(const ScoreShape& shape, int64_t size) {
@@ -24,10 +27,6 @@ std::array<int64_t, 5> dense_strides(const ScoreShape& shape, int64_t size) {
 std::array<int64_t, 5> packed_strides(const ScoreShape& mask) {
   return dense_strides({mask[0], mask[1], ceil_div(mask[3], PackedMask::columns_per_tile), mask[2]},
                        PackedMask::words_per_row);
-}
-
-void report(const Launch& launch, std::vector<Launch>& launches) {
-  if (launch.grid[0] > 0) launches.push_back(launch);
 }
 
 }  // namespace
@@ -50,31 +49,18 @@ bool batch_shares_bias(const fmha::Problem& problem) {
 }
 
 FeaturePasses::FeaturePasses(const fmha::Problem& problem, const Target& target, WorkspaceLayout& workspace)
-    : problem_(problem) {
-  const auto launch = [&](std::string_view kernel, int slot, int64_t blocks) {
-    return Launch{kernel, {uses(slot) ? static_cast<uint32_t>(blocks) : 0, 1, 1}, streaming_block_size};
-  };
-  const auto over_scores = [&](std::string_view kernel, int slot) {
-    const int64_t blocks = ceil_div(problem.tensors[slot].desc.element_count(), 16 * streaming_block_size);
-    return launch(kernel, slot, std::min<int64_t>(blocks, 8 * target.compute_units));
-  };
-  pack_mask_ = over_scores(pack_mask_kernel, CK_FMHA_MASK);
-  randval_ = over_scores(randval_kernel, CK_FMHA_RANDVAL);
-  round_dbias_ = over_scores(round_dbias_kernel, CK_FMHA_DBIAS);
-  sink_gradient_ = launch(sink_gradient_kernel, CK_FMHA_DSINKS, problem.shape.heads_q);
-  if (uses(CK_FMHA_MASK)) mask_words_ = workspace.reserve<uint32_t>(packed_strides(mask_shape())[0]);
-  if (uses(CK_FMHA_DBIAS))
-    dbias_sums_ = workspace.reserve<float>(problem.tensors[CK_FMHA_DBIAS].desc.element_count());
+    : problem_(problem),
+      pack_mask_{pack_mask_kernel, {0, 1, 1}, streaming_block_size},
+      side_passes_(problem, target, workspace) {
+  if (!problem.uses(CK_FMHA_MASK)) return;
+  const int64_t blocks =
+      ceil_div(problem.tensors[CK_FMHA_MASK].desc.element_count(), 16 * streaming_block_size);
+  pack_mask_.grid[0] = static_cast<uint32_t>(std::min<int64_t>(blocks, 8 * target.compute_units));
+  mask_words_ = workspace.reserve<uint32_t>(packed_strides(mask_shape())[0]);
 }
 
 void FeaturePasses::report_before(std::vector<Launch>& launches) const {
-  report(pack_mask_, launches);
-  report(randval_, launches);
-}
-
-void FeaturePasses::report_after(std::vector<Launch>& launches) const {
-  report(round_dbias_, launches);
-  report(sink_gradient_, launches);
+  if (pack_mask_.grid[0] > 0) launches.push_back(pack_mask_);
 }
 
 FeatureArguments FeaturePasses::arguments(const Bindings& bindings) const {
@@ -83,20 +69,17 @@ FeatureArguments FeaturePasses::arguments(const Bindings& bindings) const {
   args.batch_runs_first = batch_shares_bias(problem_);
   args.diagonal_offset =
       diagonal_offset(problem_.spec.algorithm.mask, problem_.shape.seqlen_q, problem_.shape.seqlen_k);
-  if (uses(CK_FMHA_MASK)) {
+  if (problem_.uses(CK_FMHA_MASK)) {
     const auto [size, batch, head, tile, row] = packed_strides(mask_shape());
     args.mask = {mask_words_.in(bindings.workspace), batch, head, tile, row};
   }
-  if (uses(CK_FMHA_DBIAS)) {
-    const auto [size, batch, head, query, key] = dense_strides(stored_shape(CK_FMHA_DBIAS), 1);
-    args.dbias_sums = {dbias_sums_.in(bindings.workspace), batch, head, query, key};
-  }
+  args.dbias_sums = side_passes_.dbias_sums(bindings);
   return args;
 }
 
 tile::TensorMapLayout FeaturePasses::bias_layout(const Bindings& bindings, int queries) const {
   const TensorDesc& bias = problem_.tensors[CK_FMHA_BIAS].desc;
-  const ScoreShape shape = stored_shape(CK_FMHA_BIAS);
+  const ScoreShape shape = fmha::stored_shape(bias);
   tile::TensorMapLayout layout{.data = bindings.tensor(CK_FMHA_BIAS),
                                .dtype = bias.dtype,
                                .box = {tile::panel_row_bytes / 2, static_cast<uint32_t>(queries), 1, 1}};
@@ -112,31 +95,10 @@ void FeaturePasses::run_before(const FeatureArguments& args, const GpuQueue& que
   fmha::ScoreTensor mask = args.given.mask;
   if (is_transposed()) std::swap(mask.query_stride, mask.key_stride);
   queue.launch(pack_mask_, PackMaskArguments{mask, mask_shape(), args.mask});
-  queue.launch(randval_,
-               RandvalArguments{args.given.randval, stored_shape(CK_FMHA_RANDVAL), args.given.dropout});
-}
-
-void FeaturePasses::run_after(const FeatureArguments& args, fmha::RowStatistic lse,
-                              fmha::RowStatistic row_dots, const GpuQueue& queue) const {
-  queue.launch(round_dbias_, RoundDbiasArguments{args.dbias_sums, args.given.dbias,
-                                                 stored_shape(CK_FMHA_DBIAS), problem_.bias_dtype});
-  queue.launch(sink_gradient_,
-               SinkGradientArguments{problem_.shape, lse, row_dots, args.given.sinks, args.given.dsinks});
-}
-
-// An axis that is broadcast has one entry.
-ScoreShape FeaturePasses::stored_shape(int slot) const {
-  const TensorDesc& desc = problem_.tensors[slot].desc;
-  ScoreShape shape{};
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    shape[axis] =
-        static_cast<int>(desc.strides[axis] == 0 ? std::min<int64_t>(desc.shape[axis], 1) : desc.shape[axis]);
-  }
-  return shape;
 }
 
 ScoreShape FeaturePasses::mask_shape() const {
-  ScoreShape shape = stored_shape(CK_FMHA_MASK);
+  ScoreShape shape = fmha::stored_shape(problem_.tensors[CK_FMHA_MASK].desc);
   if (is_transposed()) std::swap(shape[2], shape[3]);
   return shape;
 }

@@ -5,6 +5,7 @@
 #include "base/workspace.hpp"
 #include "kernels/hopper/feature_arguments.hpp"
 #include "kernels/hopper/gpu_queue.hpp"
+#include "kernels/portable/fmha_side_passes.hpp"
 #include "ops/fmha/problem.hpp"
 
 namespace ck::hopper {
@@ -19,29 +20,23 @@ class FeaturePasses {
   FeaturePasses(const fmha::Problem& problem, const Target& target, WorkspaceLayout& workspace);
 
   void report_before(std::vector<Launch>& launches) const;
-  void report_after(std::vector<Launch>& launches) const;
 
   [[nodiscard]] FeatureArguments arguments(const Bindings& bindings) const;
   // For boxes of `queries` rows.
   [[nodiscard]] tile::TensorMapLayout bias_layout(const Bindings& bindings, int queries) const;
   void run_before(const FeatureArguments& args, const GpuQueue& queue) const;
-  void run_after(const FeatureArguments& args, fmha::RowStatistic lse, fmha::RowStatistic row_dots,
-                 const GpuQueue& queue) const;
+
+  // They come last.
+  [[nodiscard]] const portable::SidePasses& side_passes() const { return side_passes_; }
 
  private:
-  [[nodiscard]] bool uses(int slot) const { return problem_.tensors[slot].use != CK_USE_UNUSED; }
   [[nodiscard]] bool is_transposed() const { return problem_.pass == fmha::Pass::backward; }
-  [[nodiscard]] ScoreShape stored_shape(int slot) const;
-  [[nodiscard]] ScoreShape mask_shape() const;
+  [[nodiscard]] fmha::ScoreShape mask_shape() const;
 
   const fmha::Problem& problem_;
   WorkspaceLayout::Part<uint32_t> mask_words_;
-  WorkspaceLayout::Part<float> dbias_sums_;
-  // A launch that the problem doesn't need has an empty grid.
-  Launch pack_mask_;
-  Launch randval_;
-  Launch round_dbias_;
-  Launch sink_gradient_;
+  Launch pack_mask_;  // with an empty grid where there is no MASK
+  portable::SidePasses side_passes_;
 };
 
 }  // namespace ck::hopper

@@ -1,4 +1,4 @@
-// The small kernels that attention's features need beside the main ones.
+// Packs MASK into bits for the main kernels.
 #include "kernels/hopper/entries.hpp"
 #include "kernels/hopper/fmha_arguments.hpp"
 #include "kernels/hopper/fmha_instances.hpp"
@@ -23,16 +23,6 @@ CK_DEVICE void for_each_index(const std::array<int64_t, 4>& lengths, Function f)
   }
 }
 
-// A thread takes a run of keys, so that it divides once for all of them.
-template <class Function>
-CK_DEVICE void for_each_run_of_scores(const ScoreShape& shape, Function f) {
-  constexpr int run = 16;
-  const int stride = ceil_div(shape[3], run);
-  for_each_index({shape[0], shape[1], shape[2], stride}, [&](int batch, int head, int query, int64_t first) {
-    for (auto key = static_cast<int>(first); key < shape[3]; key += stride) f(batch, head, query, key);
-  });
-}
-
 __global__ void __launch_bounds__(streaming_block_size)
     pack_mask(const __grid_constant__ PackMaskArguments args) {
   const auto [batches, heads, rows, columns] = args.shape;
@@ -54,61 +44,10 @@ __global__ void __launch_bounds__(streaming_block_size)
       });
 }
 
-__global__ void __launch_bounds__(streaming_block_size)
-    write_randval(const __grid_constant__ RandvalArguments args) {
-  // RANDVAL is optional.
-  for_each_run_of_scores(args.to.data != nullptr ? args.shape : ScoreShape{}, [&](int batch, int head,
-                                                                                  int query, int key) {
-    const fmha::HeadDropout words = args.dropout.of_head(batch, head);
-    const bool is_kept = fmha::is_kept(words.query_word(query), words.key_word(key), args.dropout.threshold);
-    static_cast<uint8_t*>(args.to.data)[args.to.index(batch, head, query, key)] = is_kept ? 1 : 0;
-  });
-}
-
-__global__ void __launch_bounds__(streaming_block_size)
-    round_dbias(const __grid_constant__ RoundDbiasArguments args) {
-  for_each_run_of_scores(args.shape, [&](int batch, int head, int query, int key) {
-    const float sum = static_cast<const float*>(args.from.data)[args.from.index(batch, head, query, key)];
-    const int64_t index = args.to.index(batch, head, query, key);
-    if (args.dtype == DataType::fp32) {
-      static_cast<float*>(args.to.data)[index] = sum;
-    } else {
-      const uint32_t pair =
-          args.dtype == DataType::bf16 ? tile::pack<tile::bf16>(sum, 0) : tile::pack<tile::fp16>(sum, 0);
-      static_cast<uint16_t*>(args.to.data)[index] = static_cast<uint16_t>(pair);
-    }
-  });
-}
-
-// A block for each head.
-__global__ void __launch_bounds__(streaming_block_size)
-    sum_sink_gradient(const __grid_constant__ SinkGradientArguments args) {
-  tile::await_previous_kernel();
-  constexpr int warps = streaming_block_size / tile::warp_size;
-  __shared__ float of_warps[warps];
-  const auto head = static_cast<int>(blockIdx.x);
-  const int length = args.shape.seqlen_q;
-  float sum = 0;
-  for (int64_t row = threadIdx.x; row < int64_t{args.shape.batch} * length; row += streaming_block_size) {
-    const auto batch = static_cast<int>(row / length);
-    const auto query = static_cast<int>(row % length);
-    sum += fmha::sink_gradient(args.sinks[head], args.lse.at(batch, head, query),
-                               args.row_dots.at(batch, head, query));
-  }
-  sum = tile::sum_lanes<tile::warp_size>(sum);
-  if (tile::lane_index() == 0) of_warps[threadIdx.x / tile::warp_size] = sum;
-  __syncthreads();
-  sum = tile::sum_lanes<warps>(of_warps[threadIdx.x % warps]);
-  if (threadIdx.x == 0) args.dsinks[head] = sum;
-}
-
 }  // namespace
 
 void add_feature_entries(std::vector<Entry>& entries) {
   entries.push_back({std::string(pack_mask_kernel), reinterpret_cast<const void*>(pack_mask)});
-  entries.push_back({std::string(randval_kernel), reinterpret_cast<const void*>(write_randval)});
-  entries.push_back({std::string(round_dbias_kernel), reinterpret_cast<const void*>(round_dbias)});
-  entries.push_back({std::string(sink_gradient_kernel), reinterpret_cast<const void*>(sum_sink_gradient)});
 }
 
 }  // namespace ck::hopper

@@ -84,8 +84,5 @@ inline constexpr std::string_view finish_rows_job = "fmha_finish_rows";
 inline constexpr std::string_view repack_kernel = "hopper_repack";
 inline constexpr std::string_view reset_tickets_kernel = "hopper_reset_tickets";
 inline constexpr std::string_view pack_mask_kernel = "hopper_pack_mask";
-inline constexpr std::string_view randval_kernel = "hopper_write_randval";
-inline constexpr std::string_view round_dbias_kernel = "hopper_round_dbias";
-inline constexpr std::string_view sink_gradient_kernel = "hopper_sum_sink_gradient";
 
 }  // namespace ck::hopper

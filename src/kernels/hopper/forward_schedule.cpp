@@ -28,6 +28,7 @@ class ForwardSchedule final : public Schedule {
       launches.push_back(reset_);
     }
     o_.report(launches);
+    features_.side_passes().report(launches);
     workspace_bytes = layout_.bytes();
   }
 
@@ -57,6 +58,7 @@ class ForwardSchedule final : public Schedule {
     if (tickets_) queue.launch(reset_, arguments.tickets);
     queue.launch(launches.front(), arguments);
     o_.repack(bindings, queue);
+    features_.side_passes().run(bindings, {}, device, stream);
   }
 
  private:

@@ -10,6 +10,7 @@ inline EntryGroup portable_group(bool (*serves)(std::string_view architecture)) 
   portable::add_forward_entries(group.entries);
   portable::add_backward_entries(group.entries);
   portable::add_row_stage_entries(group.entries);
+  portable::add_side_entries(group.entries);
   return group;
 }
 

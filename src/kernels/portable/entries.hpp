@@ -10,5 +10,6 @@ namespace ck::portable {
 void add_forward_entries(std::vector<Entry>& entries);
 void add_backward_entries(std::vector<Entry>& entries);
 void add_row_stage_entries(std::vector<Entry>& entries);
+void add_side_entries(std::vector<Entry>& entries);
 
 }  // namespace ck::portable

@@ -29,12 +29,6 @@ void for_each_instance(Function f) {
   [&]<int... Index>(sequence<Index...>) { (f(number<Index>{}), ...); }(iota_sequence<Rows>{});
 }
 
-// The numbers of the tiles that hold `positions`.
-CK_DEVICE fmha::Range tiles_holding(fmha::Range positions, int tile_length) {
-  if (positions.empty()) return {};
-  return {positions.begin / tile_length, ceil_div(positions.end, tile_length)};
-}
-
 // One tile of one head of one sequence. Only this class knows where a sequence lies and how long it is.
 class Block {
  public:

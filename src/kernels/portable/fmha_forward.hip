@@ -46,9 +46,6 @@ class WaveSoftmax {
   static constexpr int slots = Weights::rows_per_lane;
   using PerRow = std::array<float, slots>;
 
-  // Weights stay under 2^8, far inside the range of fp16.
-  static constexpr float headroom = 8;
-
   CK_DEVICE static PerRow lane_peaks(Weights& values) {
     PerRow peaks;
     static_for<slots>([&](int slot) { peaks[slot] = fmha::hidden_score; });
@@ -65,7 +62,7 @@ class WaveSoftmax {
     float excess = 0;
     static_for<slots>(
         [&](int slot) { excess = fmaxf(excess, fmaf(peaks[slot], scale, -rows_[slot].reference)); });
-    return excess > headroom;
+    return excess > fmha::softmax_headroom;
   }
 
   CK_DEVICE void raise_references(Weights& scores, Output& output) {

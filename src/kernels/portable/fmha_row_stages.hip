@@ -45,7 +45,7 @@ fmha_ograd_dot_o(const fmha::Arguments args) {
         sum = fmaf(output.y, gradient.y, fmaf(output.x, gradient.x, sum));
       });
     });
-    for (int mask = 1; mask < lanes_per_row; mask *= 2) sum += tile::shuffle_xor(sum, mask);
+    sum = wave::sum_of_neighbours<lanes_per_row>(sum);
     if (tile::thread_index() % lanes_per_row == 0 && block.has_query(query)) {
       block.statistic(args.d, block.head, query) = sum;
     }
@@ -63,11 +63,9 @@ fmha_convert_dq(const fmha::Arguments args) {
   const auto dq = block.queries_of(args.dq, block.head, args.shape.hdim_q);
   for_own_queries(block, [&](int query) {
     for_own_chunks(dq, [&](int column) {
-      const auto low = std::bit_cast<Floats::Values>(dq_acc.read(query, column));
-      const auto high = std::bit_cast<Floats::Values>(dq_acc.read(query, column + Floats::chunk_size));
       dq.write(query, column,
-               {{tile::pack<Element>(low[0], low[1]), tile::pack<Element>(low[2], low[3]),
-                 tile::pack<Element>(high[0], high[1]), tile::pack<Element>(high[2], high[3])}});
+               wave::rounded_chunk<Element>(dq_acc.read(query, column),
+                                            dq_acc.read(query, column + Floats::chunk_size)));
     });
   });
 }

@@ -2,18 +2,12 @@
 
 #include <algorithm>
 
-#include "backends/gpu_device.hpp"
 #include "base/workspace.hpp"
+#include "kernels/portable/enqueue.hpp"
 #include "kernels/portable/grid.hpp"
 
 namespace ck::portable {
 namespace {
-
-// An empty grid is no launch. The dispatcher gives these kernels only to a GPU.
-void enqueue(const Launch& launch, const fmha::Arguments& arguments, Device& device, void* stream) {
-  if (std::ranges::count(launch.grid, 0) > 0) return;
-  static_cast<GpuDevice&>(device).launch(launch, &arguments, stream, GpuDevice::Start::after_previous);
-}
 
 class SingleStage final : public Schedule {
  public:

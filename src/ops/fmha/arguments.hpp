@@ -1,6 +1,7 @@
 // The attention ops' arguments as kernels take them: plain data, for the host and for devices.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "base/host_device.hpp"
@@ -64,6 +65,9 @@ struct ScoreTensor {
     return (batch * batch_stride) + (head * head_stride) + (query * query_stride) + (key * key_stride);
   }
 };
+
+// The lengths of such a tensor as it is stored.
+using ScoreShape = std::array<int, 4>;
 
 template <class Element>
 struct StridedVector {

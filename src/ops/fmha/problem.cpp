@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/fmha/score_layout.hpp"
+
 namespace ck::fmha {
 namespace {
 
@@ -24,8 +26,7 @@ class Views {
   }
 
   [[nodiscard]] ScoreTensor scores(ck_fmha_tensor slot) const {
-    const auto stride = [&](int axis) { return desc(slot).shape[axis] == 1 ? 0 : desc(slot).strides[axis]; };
-    return {bindings_.tensor(slot), stride(0), stride(1), stride(2), stride(3)};
+    return strided_scores(bindings_.tensor(slot), stored_shape(desc(slot)), desc(slot).strides);
   }
 
   template <class Element>

@@ -23,6 +23,7 @@ class Problem final : public ck::Problem {
   // The first thing asked for beyond batch mode, masks and grouped heads, as the caller spelled it.
   [[nodiscard]] std::optional<std::string_view> first_extra_feature() const;
 
+  [[nodiscard]] bool uses(ck_fmha_tensor slot) const { return tensors[slot].use != CK_USE_UNUSED; }
   [[nodiscard]] DataType dtype() const { return spec.signature.dtype; }
 
   Pass pass = Pass::forward;

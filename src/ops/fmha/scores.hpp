@@ -21,6 +21,10 @@ struct SoftCap {
   float outer = 0;  // softcap * log2(e); 0 where there is no cap
 
   [[nodiscard]] CK_HOST_DEVICE constexpr bool is_on() const { return outer > 0; }
+
+  // A capped score is score(tanh(argument(q . k))), with the back end's own tanh.
+  [[nodiscard]] CK_HOST_DEVICE constexpr float argument(float product) const { return product * inner; }
+  [[nodiscard]] CK_HOST_DEVICE constexpr float score(float tanh) const { return tanh * outer; }
 };
 
 // What the cap multiplies a score's gradient by, from tanh(inner * q.k).

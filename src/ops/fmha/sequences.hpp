@@ -27,6 +27,18 @@ CK_HOST_DEVICE Range packed_extent(const Sequences& sequences, int batch, int lo
           start + (sequences.lengths.data == nullptr ? room : within(sequences.lengths[batch], 0, room))};
 }
 
+// Whether no sequence holds this position of the packed tensor.
+CK_HOST_DEVICE bool is_in_gap(const Sequences& sequences, int batches, int longest, int position) {
+  if (batches == 0) return true;
+  Range candidates{0, batches};
+  while (candidates.size() > 1) {
+    const int middle = candidates.begin + (candidates.size() / 2);
+    candidates = sequences.starts[middle] <= position ? Range{middle, candidates.end}
+                                                      : Range{candidates.begin, middle};
+  }
+  return !packed_extent(sequences, candidates.begin, longest).contains(position);
+}
+
 // Tensors of scores have room only for the declared longest sequence.
 CK_HOST_DEVICE int longest_allowed(const Features& features, int declared) {
   const bool has_score_tensor =

@@ -3,6 +3,8 @@
 #include <array>
 #include <initializer_list>
 
+#include "ops/fmha/score_layout.hpp"
+
 namespace ck::fmha {
 namespace {
 
@@ -184,11 +186,8 @@ class TensorPlanner {
   }
 
   [[nodiscard]] std::vector<int64_t> stored_bias_shape() const {
-    std::vector<int64_t> shape = score_shape();
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      if (slots_[CK_FMHA_BIAS].desc.strides[axis] == 0) shape[axis] = 1;
-    }
-    return shape;
+    const ScoreShape shape = stored_shape(slots_[CK_FMHA_BIAS].desc);
+    return {shape.begin(), shape.end()};
   }
 
   [[nodiscard]] bool is_packed() const { return problem_.spec.signature.mode == Mode::group; }

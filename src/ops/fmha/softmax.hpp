@@ -14,6 +14,10 @@ namespace ck::fmha {
 
 inline constexpr float hidden_score = -std::numeric_limits<float>::infinity();
 
+// The GPU kernels move a reference only when a score passes it by this much. Weights then stay under 2^8,
+// far inside the range of fp16.
+inline constexpr float softmax_headroom = 8;
+
 // One query's softmax over the keys so far: each weighs exp2(score - reference).
 struct OnlineSoftmax {
   // At most a little under the largest score. It starts finite, so a hidden key weighs 0 and never NaN.
@@ -28,6 +32,20 @@ struct OnlineSoftmax {
     reference = raised;
     total_weight *= correction;
     return correction;
+  }
+
+  // What to multiply this softmax's sums by, and those of the other, before adding them.
+  struct Factors {
+    float own;
+    float other;
+  };
+
+  // Takes in the same query's softmax over other keys.
+  template <class Exp2>
+  CK_HOST_DEVICE Factors merge(const OnlineSoftmax& other, Exp2 exp2) {
+    const Factors factors{raise_to(other.reference, exp2), exp2(other.reference - reference)};
+    total_weight += factors.other * other.total_weight;
+    return factors;
   }
 
   // A sink weighs like a key without a value. What was summed before must be multiplied by the result.
@@ -55,6 +73,13 @@ CK_HOST_DEVICE bool has_no_gradient(float lse) { return lse < -1e7F; }
 // The reference that makes exp2(score - reference) a probability, or 0 for such a query.
 CK_HOST_DEVICE float reference_from_lse(float lse) {
   return has_no_gradient(lse) ? std::numeric_limits<float>::max() : lse * log2_e;
+}
+
+// Beside a huge bias, the rounding of LSE alone can leave the reference far under a score, and the
+// probability would overflow. NaN stays NaN.
+CK_HOST_DEVICE float log2_probability(float score, float reference) {
+  const float exponent = score - reference;
+  return exponent > 0 ? 0 : exponent;
 }
 
 // The gradient that a loss sends to an LSE of minus infinity is often NaN, and must not spread through D.

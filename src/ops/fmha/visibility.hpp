@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "base/host_device.hpp"
+#include "base/integer.hpp"
 
 namespace ck::fmha {
 
@@ -22,6 +23,12 @@ struct Range {
     return position >= begin && position < end;
   }
 };
+
+// The numbers of the tiles that hold `positions`.
+CK_HOST_DEVICE constexpr Range tiles_holding(Range positions, int tile_length) {
+  if (positions.empty()) return {};
+  return {positions.begin / tile_length, ceil_div(positions.end, tile_length)};
+}
 
 // A bound of -1 is lifted.
 struct Window {

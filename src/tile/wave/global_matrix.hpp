@@ -7,7 +7,17 @@
 
 namespace ck::wave {
 
-// `Value` is uint16_t for the bits of fp16 and bf16, or float.
+// Two chunks of floats, rounded into one.
+template <class Element>
+CK_DEVICE tile::Chunk rounded_chunk(const tile::Chunk& low, const tile::Chunk& high) {
+  const auto values = std::bit_cast<std::array<float, 8>>(std::array{low, high});
+  tile::Chunk chunk;
+  static_for<4>(
+      [&](int word) { chunk.words[word] = tile::pack<Element>(values[2 * word], values[(2 * word) + 1]); });
+  return chunk;
+}
+
+// `Value` is uint16_t for the bits of fp16 and bf16, float, or a byte.
 template <class Value>
 struct GlobalMatrix {
   static constexpr int chunk_size = sizeof(tile::Chunk) / sizeof(Value);

@@ -9,6 +9,13 @@ namespace ck::wave {
 using tile::fragment_size;
 using tile::Side;
 
+// Sums the values of each `Lanes` neighbouring lanes, and gives all of them the result.
+template <int Lanes>
+CK_DEVICE float sum_of_neighbours(float value) {
+  for (int mask = 1; mask < Lanes; mask *= 2) value += tile::shuffle_xor(value, mask);
+  return value;
+}
+
 // An operand of products. Anything else with these four members is one too.
 template <class ElementType, int Rows, int Columns, Side Place>
 struct RegisterTile {

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <vector>
+
+#include "backends/device.hpp"
+#include "base/workspace.hpp"
+#include "dispatch/launch.hpp"
+#include "ops/fmha/problem.hpp"
+
+namespace ck::portable {
+
+// The launches that end an execution on any GPU, whichever family has the main kernel. They write what that
+// kernel leaves out: zeros in the gaps of group mode, RANDVAL, DBIAS and DSINKS.
+class SidePasses {
+ public:
+  // It reserves the sums of DBIAS.
+  SidePasses(const fmha::Problem& problem, const Target& target, WorkspaceLayout& workspace);
+
+  void report(std::vector<Launch>& launches) const;
+
+  // In fp32, dense, and null without a DBIAS. The main kernel's schedule clears and fills them.
+  [[nodiscard]] fmha::ScoreTensor dbias_sums(const Bindings& bindings) const;
+
+  // `row_dots` is D, for DSINKS. Like LSE, it is indexed in group mode by the position in the packed tensor.
+  void run(const Bindings& bindings, const fmha::RowStatistic& row_dots, Device& device, void* stream) const;
+
+ private:
+  const fmha::Problem& problem_;
+  WorkspaceLayout::Part<float> dbias_sums_;
+  // A launch that the problem doesn't need has an empty grid.
+  Launch clear_gaps_;
+  Launch randval_;
+  Launch round_dbias_;
+  Launch sink_gradient_;
+};
+
+}  // namespace ck::portable
