@@ -15,6 +15,11 @@ inline constexpr int panel_row_bytes = 128;
 inline constexpr int tensor_map_alignment = 16;
 inline constexpr int64_t tensor_map_stride_limit = int64_t{1} << 40;
 
+// A map with row windows puts its edge at the end of any run of rows that a kernel names. Axis 1 is this
+// long, and the kernel uses its last entries. Axis 3 shifts them to where the run ends, and a fifth axis
+// takes this many rows off again, by overflowing the 64 bits of an address.
+inline constexpr int window_rows = 1 << 30;
+
 // Axes run from the fastest. Loads past an edge give zeros, and stores there are dropped.
 struct TensorMapLayout {
   void* data = nullptr;
@@ -23,6 +28,17 @@ struct TensorMapLayout {
   std::array<uint64_t, 3> stride_bytes{};  // of axes 1 to 3; axis 0 is contiguous
   std::array<uint32_t, 4> box{};           // what one copy moves
   bool is_swizzled = true;
+  uint64_t rewind_bytes = 0;  // the fifth axis's stride, if there is one
+
+  // For a layout whose last axis has one entry.
+  [[nodiscard]] constexpr TensorMapLayout with_row_windows() const {
+    constexpr uint64_t full_turn = uint64_t{1} << 34;  // times window_rows, this is 2^64
+    TensorMapLayout windows = *this;
+    windows.shape = {shape[0], window_rows, shape[2], shape[1] + 1};
+    windows.stride_bytes[2] = stride_bytes[0];
+    windows.rewind_bytes = full_turn - (stride_bytes[0] % full_turn);
+    return windows;
+  }
 };
 
 // The driver's encoding of a layout. Kernels take it as part of their argument.

@@ -1,5 +1,6 @@
 #include "backends/cuda/runtime.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 
@@ -51,15 +52,21 @@ cudaError_t Runtime::launch(const Entry& entry, const Launch& launch, void** arg
 
 void Runtime::encode(const tile::TensorMapLayout& layout, tile::TensorMap& map) {
   static_assert(sizeof(tile::TensorMap) == sizeof(CUtensorMap));
-  constexpr std::array<uint32_t, 4> every_element{1, 1, 1, 1};
+  const auto with_fifth_axis = []<class Value, size_t Size>(const std::array<Value, Size>& axes, auto last) {
+    std::array<Value, Size + 1> all{};
+    *std::ranges::copy(axes, all.begin()).out = last;
+    return all;
+  };
+  constexpr std::array<uint32_t, 5> every_element{1, 1, 1, 1, 1};
   CUtensorMap encoded;
-  cuda::check(
-      driver().encode_tensor_map(&encoded, tensor_map_type(layout.dtype), layout.shape.size(), layout.data,
-                                 layout.shape.data(), layout.stride_bytes.data(), layout.box.data(),
-                                 every_element.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
-                                 layout.is_swizzled ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_NONE,
-                                 CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
-      "describing a tensor to the copy engine");
+  cuda::check(driver().encode_tensor_map(
+                  &encoded, tensor_map_type(layout.dtype), layout.rewind_bytes > 0 ? 5 : 4, layout.data,
+                  with_fifth_axis(layout.shape, tile::window_rows + 1).data(),
+                  with_fifth_axis(layout.stride_bytes, layout.rewind_bytes).data(),
+                  with_fifth_axis(layout.box, 1).data(), every_element.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
+                  layout.is_swizzled ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_NONE,
+                  CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
+              "describing a tensor to the copy engine");
   std::memcpy(&map, &encoded, sizeof map);
 }
 

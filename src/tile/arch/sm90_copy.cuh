@@ -12,33 +12,54 @@ struct BoxOrigin {
   int row;
   int head;
   int batch;
+  bool is_in_window = false;
+
+  // The first of the rows from `begin` up to `end`, in a map with row windows.
+  CK_DEVICE static BoxOrigin of_window(int begin, int end, int head) {
+    return {0, window_rows - (end - begin), head, end, true};
+  }
+
+  [[nodiscard]] CK_DEVICE BoxOrigin moved(int rows, int columns = 0) const {
+    return {column + columns, row + rows, head, batch, is_in_window};
+  }
 };
 
 CK_DEVICE void prefetch_map(const TensorMap& map) { asm volatile("prefetch.tensormap [%0];" ::"l"(&map)); }
 
+// One instruction on a box, with as many coordinates as its map has axes. Further operands start at %6.
+// clang-format off
+#define CK_ON_BOX_OF(text, ...)                                                                        \
+  asm volatile(text ::"l"(&map), "r"(at.column), "r"(at.row), "r"(at.head), "r"(at.batch),             \
+               "r"(window_rows) __VA_OPT__(,) __VA_ARGS__ : "memory")
+#define CK_ON_BOX(opcode, before, after, ...)                                                          \
+  if (at.is_in_window) CK_ON_BOX_OF(opcode ".5d" before "[%0, {%1, %2, %3, %4, %5}]" after, __VA_ARGS__); \
+  else CK_ON_BOX_OF(opcode ".4d" before "[%0, {%1, %2, %3, %4}]" after, __VA_ARGS__)
+// clang-format on
+
 CK_DEVICE void load_box(uint32_t to, const TensorMap& map, BoxOrigin at, PhaseBarrier& arrival) {
-  asm volatile(
-      "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
-      " [%0], [%1, {%2, %3, %4, %5}], [%6];" ::"r"(to),
-      "l"(&map), "r"(at.column), "r"(at.row), "r"(at.head), "r"(at.batch), "r"(arrival.address())
-      : "memory");
+  CK_ON_BOX("cp.async.bulk.tensor", ".shared::cluster.global.mbarrier::complete_tx::bytes [%6], ", ", [%7];",
+            "r"(to), "r"(arrival.address()));
 }
 
 // Into the L2 cache.
 CK_DEVICE void prefetch_box(const TensorMap& map, BoxOrigin at) {
-  asm volatile("cp.async.bulk.prefetch.tensor.4d.L2.global [%0, {%1, %2, %3, %4}];" ::"l"(&map),
-               "r"(at.column), "r"(at.row), "r"(at.head), "r"(at.batch));
-}
-
-CK_DEVICE void prefetch_bytes(const void* data, uint32_t bytes) {
-  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(data), "r"(bytes));
+  CK_ON_BOX("cp.async.bulk.prefetch.tensor", ".L2.global ", ";");
 }
 
 CK_DEVICE void store_box(const TensorMap& map, BoxOrigin at, uint32_t from) {
-  asm volatile(
-      "cp.async.bulk.tensor.4d.global.shared::cta.bulk_group [%0, {%1, %2, %3, %4}], [%5];" ::"l"(&map),
-      "r"(at.column), "r"(at.row), "r"(at.head), "r"(at.batch), "r"(from)
-      : "memory");
+  CK_ON_BOX("cp.async.bulk.tensor", ".global.shared::cta.bulk_group ", ", [%6];", "r"(from));
+}
+
+// Atomically, element by element.
+CK_DEVICE void add_box(const TensorMap& map, BoxOrigin at, uint32_t from) {
+  CK_ON_BOX("cp.reduce.async.bulk.tensor", ".global.shared::cta.add.bulk_group ", ", [%6];", "r"(from));
+}
+
+#undef CK_ON_BOX
+#undef CK_ON_BOX_OF
+
+CK_DEVICE void prefetch_bytes(const void* data, uint32_t bytes) {
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(data), "r"(bytes));
 }
 
 // Atomically, element by element.

@@ -18,6 +18,20 @@ CK_DEVICE Transposed<View> transposed(View view) {
   return {view};
 }
 
+// A right side of 96 columns: a panel, and half of one that starts further on, at its edge or its middle.
+template <class Element, int Rows>
+struct PanelAndHalf {
+  uint32_t panel_address;
+  uint32_t half_address;
+};
+
+// A left side whose first columns are in registers.
+template <class Held, class Rest>
+struct PartlyHeld {
+  Held held;
+  Rest rest;
+};
+
 // Keeps the compiler's front end from moving a tile's arithmetic across this point. It emits no instruction,
 // so it doesn't wait for loads, and the assembler still schedules freely.
 template <class Tile>
@@ -61,6 +75,15 @@ CK_DEVICE auto left_slice(Transposed<SharedView<Element, K, rows_per_group, Pane
   return across_rows(a.view, step);
 }
 
+template <class Element, int K, int Held, class Rest, class Step>
+CK_DEVICE auto left_slice(const PartlyHeld<Operand<Element, Held>, Rest>& a, Step step) {
+  if constexpr (Step::value < Held / 16) {
+    return a.held.fragment(step);
+  } else {
+    return left_slice<Element, K - Held>(a.rest, step - (Held / 16));
+  }
+}
+
 template <bool Accumulates, class Element, int N, int K, class Left, class RightSlice>
 CK_DEVICE void start_product(Accumulator<N>& d, const Left& a, RightSlice right_slice) {
   if constexpr (Accumulates) pin_tile(d);
@@ -81,6 +104,14 @@ template <bool Accumulates, class Left, class Element, int N, int K, int PanelBy
 CK_DEVICE void start_product(Accumulator<N>& d, const Left& a,
                              Transposed<SharedView<Element, N, K, PanelBytes>> b) {
   start_product<Accumulates, Element, N, K>(d, a, [&](int step) { return along_rows(b.view, step); });
+}
+
+template <bool Accumulates, class Left, class Element, int K>
+CK_DEVICE void start_product(Accumulator<96>& d, const Left& a, PanelAndHalf<Element, K> b) {
+  start_product<Accumulates, Element, 96, K>(d, a, [&](int step) {
+    return across_rows(SharedView<Element, K, 96, 0>{b.panel_address}, step)
+        .with_panels_apart(b.half_address - b.panel_address);
+  });
 }
 
 }  // namespace detail

@@ -104,6 +104,12 @@ struct Operand {
     static_for<Count / 4>([&](int i) { registers[(index * Count / 4) + i] = part.registers[i]; });
   }
 
+  CK_DEVICE void clear_outside(LaneMask mask) {
+    static_for<Columns / 8, rows_per_lane, 2>([&](int pair, int row, int half) {
+      if (!mask.has(row, (2 * pair) + half)) registers[(2 * pair) + row] &= 0xffff0000U >> (16 * half);
+    });
+  }
+
   CK_DEVICE uint32_t* fragment(int index) { return &registers[4 * index]; }
   [[nodiscard]] CK_DEVICE const uint32_t* fragment(int index) const { return &registers[4 * index]; }
 };
@@ -115,6 +121,17 @@ CK_DEVICE Operand<Element, Columns> round_to(const Accumulator<Columns>& values)
     rounded.registers[pair] = pack<Element>(values.registers[2 * pair], values.registers[(2 * pair) + 1]);
   });
   return rounded;
+}
+
+template <class Element, int Columns>
+CK_DEVICE Accumulator<Columns> widen(const Operand<Element, Columns>& rounded) {
+  Accumulator<Columns> values;
+  static_for<Columns / 4>([&](int pair) {
+    const float2 both = unpack<Element>(rounded.registers[pair]);
+    values.registers[2 * pair] = both.x;
+    values.registers[(2 * pair) + 1] = both.y;
+  });
+  return values;
 }
 
 }  // namespace ck::tile

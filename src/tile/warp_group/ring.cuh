@@ -15,9 +15,9 @@ struct Ring {
   PhaseBarrier filled[Stages];
   PhaseBarrier emptied[Stages];
 
-  CK_DEVICE void init(int readers) {
+  CK_DEVICE void init(int readers, int writers = 1) {
     for (int stage = 0; stage < Stages; ++stage) {
-      filled[stage].init(1);
+      filled[stage].init(writers);
       emptied[stage].init(readers);
     }
   }
@@ -37,7 +37,8 @@ class RingPosition {
   uint32_t count_ = 0;
 };
 
-// Used by one thread.
+// Used by each thread that counts as a writer.
+
 template <int Stages>
 class RingWriter {
  public:
@@ -51,11 +52,17 @@ class RingWriter {
     start_loads(stage, ring_.filled[stage]);
   }
 
+  // Calls store(stage) once the next stage is free.
+  template <class Function>
+  CK_DEVICE void fill(Function store) {
+    const int stage = claim();
+    store(stage);
+    ring_.filled[stage].arrive();
+  }
+
   template <class Value>
   CK_DEVICE void write(Value (&slots)[Stages], const Value& value) {
-    const int stage = claim();
-    slots[stage] = value;
-    ring_.filled[stage].arrive();
+    fill([&](int stage) { slots[stage] = value; });
   }
 
  private:
@@ -70,19 +77,28 @@ class RingWriter {
   RingPosition<Stages> next_;
 };
 
-// Used by a whole warp or by one thread, which holds one stage at a time.
-template <int Stages, bool IsOneThread = false>
+// Holds one stage at a time. A whole warp counts as one reader, unless each thread does.
+template <int Stages, bool CountsThreads = false>
 class RingReader {
  public:
   CK_DEVICE explicit RingReader(Ring<Stages>& ring) : ring_(ring) {}
+
+  [[nodiscard]] CK_DEVICE int stage() const { return position_.stage(); }
 
   CK_DEVICE int acquire() {
     ring_.filled[position_.stage()].wait(position_.lap());
     return position_.stage();
   }
 
+  // The stage after the one that is held, which becomes the held one on release.
+  CK_DEVICE int await_next() {
+    RingReader ahead = *this;
+    ahead.position_.advance();
+    return ahead.acquire();
+  }
+
   CK_DEVICE void release() {
-    if (IsOneThread || elect_one()) ring_.emptied[position_.stage()].arrive();
+    if (CountsThreads || elect_one()) ring_.emptied[position_.stage()].arrive();
     position_.advance();
   }
 
@@ -90,7 +106,7 @@ class RingReader {
   template <class Value>
   CK_DEVICE Value take(const Value (&slots)[Stages]) {
     const Value value = slots[acquire()];
-    if constexpr (!IsOneThread) sync_warp();
+    if constexpr (!CountsThreads) sync_warp();
     release();
     return value;
   }

@@ -2,12 +2,16 @@
 // each 64 columns wide, in which the 16-byte chunks of row r are permuted by XOR with r % 8.
 #pragma once
 
+#include "base/integer.hpp"
 #include "tile/arch/sm90_copy.cuh"
 #include "tile/warp_group/register_tile.cuh"
 
 namespace ck::tile {
 
 inline constexpr int panel_columns = panel_row_bytes / 2;
+
+// The last one may be half used.
+constexpr int panels_for(int columns) { return ceil_div(columns, panel_columns); }
 
 // A warp's rows of a tile, as one lane names them when the warp moves 16 x 16 blocks.
 template <class Element, int Columns, int PanelBytes>
@@ -52,7 +56,7 @@ struct WarpColumns {
 template <class ElementType, int Rows, int Columns, int PanelBytes = Rows * panel_row_bytes>
 struct SharedView {
   using Element = ElementType;
-  static constexpr int panels = Columns / panel_columns;
+  static constexpr int panels = panels_for(Columns);
   uint32_t address;
 
   // The `index`th run of `Count` rows.
@@ -61,9 +65,13 @@ struct SharedView {
     return {address + (index * Count * panel_row_bytes)};
   }
 
-  [[nodiscard]] CK_DEVICE SharedView<Element, Rows, panel_columns, PanelBytes> panel(int index) const {
+  // `Count` columns from the start of a panel.
+  template <int Count>
+  [[nodiscard]] CK_DEVICE SharedView<Element, Rows, Count, PanelBytes> from_panel(int index) const {
     return {address + (index * PanelBytes)};
   }
+
+  [[nodiscard]] CK_DEVICE auto panel(int index) const { return from_panel<panel_columns>(index); }
 
   [[nodiscard]] CK_DEVICE WarpColumns<Element> warp_columns(int warp) const {
     const int row = (lane_index() % 8) + (lane_index() / 16 * 8);
@@ -81,7 +89,7 @@ struct SharedView {
 
 template <class Element, int Rows, int Columns>
 struct alignas(1024) SharedTile {
-  Element elements[Rows * Columns];
+  Element elements[Rows * panels_for(Columns) * panel_columns];
 
   [[nodiscard]] CK_DEVICE SharedView<Element, Rows, Columns> view() const { return {shared_address(this)}; }
 };
@@ -90,17 +98,14 @@ struct alignas(1024) SharedTile {
 template <class Element, int Rows, int Columns>
 CK_DEVICE void load_async(SharedTile<Element, Rows, Columns>& to, const TensorMap& map, BoxOrigin at,
                           PhaseBarrier& arrival) {
-  static_for<Columns / panel_columns>([&](int panel) {
-    load_box(to.view().panel(panel).address, map,
-             {at.column + (panel * panel_columns), at.row, at.head, at.batch}, arrival);
+  static_for<panels_for(Columns)>([&](int panel) {
+    load_box(to.view().panel(panel).address, map, at.moved(0, panel * panel_columns), arrival);
   });
 }
 
 template <int Columns>
 CK_DEVICE void prefetch_rows(const TensorMap& map, BoxOrigin at) {
-  static_for<Columns / panel_columns>([&](int panel) {
-    prefetch_box(map, {at.column + (panel * panel_columns), at.row, at.head, at.batch});
-  });
+  static_for<panels_for(Columns)>([&](int panel) { prefetch_box(map, at.moved(0, panel * panel_columns)); });
 }
 
 // Returns once the copy engine has read all that this warp has sent, so its staging memory is free.
@@ -109,22 +114,25 @@ CK_DEVICE void reclaim_staging() {
   sync_warp();
 }
 
-// Writes a warp's rows to global memory, by way of reclaimed staging memory.
-template <class Element, int Columns, int PanelBytes>
+// Writes a warp's rows to global memory, by way of reclaimed staging memory, in as many rounds as that takes.
+template <class Element, int Columns, int Staged, int PanelBytes>
 CK_DEVICE void store_async(const TensorMap& map, BoxOrigin at, const Accumulator<Columns>& values,
-                           SharedView<Element, rows_per_warp, Columns, PanelBytes> staging) {
-  staging.warp_rows(0).store(round_to<Element>(values));
-  fence_async_readers();
-  sync_warp();
-  if (elect_one()) {
-    static_for<Columns / panel_columns>([&](int panel) {
-      store_box(map, {at.column + (panel * panel_columns), at.row, at.head, at.batch},
-                staging.panel(panel).address);
-    });
-    commit_stores();
-  }
-  // Without this the compiler may assume that the lanes stay apart, and stop using scalar registers.
-  sync_warp();
+                           SharedView<Element, rows_per_warp, Staged, PanelBytes> staging) {
+  static_assert(Columns % Staged == 0);
+  static_for<Columns / Staged>([&](int round) {
+    if (round > 0) reclaim_staging();
+    staging.warp_rows(0).store(round_to<Element>(values.template columns<Staged>(round)));
+    fence_async_readers();
+    sync_warp();
+    if (elect_one()) {
+      static_for<panels_for(Staged)>([&](int panel) {
+        store_box(map, at.moved(0, (round * Staged) + (panel * panel_columns)), staging.panel(panel).address);
+      });
+      commit_stores();
+    }
+    // Without this the compiler may assume that the lanes stay apart, and stop using scalar registers.
+    sync_warp();
+  });
 }
 
 }  // namespace ck::tile
