@@ -55,6 +55,7 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
 
 enable_testing()
+set_property(DIRECTORY PROPERTY TEST_INCLUDE_FILES ${PROJECT_SOURCE_DIR}/tests/support/no_tuning_cache.cmake)
 add_subdirectory(src)
 if(SKBUILD)
   add_subdirectory(bindings/python)

@@ -19,8 +19,10 @@ add_library(ck_ops STATIC
   ops/gemm/operands.cpp ops/gemm/planner.cpp ops/gemm/problem.cpp ops/gemm/schema.cpp ops/gemm/slots.cpp)
 target_link_libraries(ck_ops PUBLIC ck_base)
 
-add_library(ck_dispatch STATIC dispatch/dispatcher.cpp dispatch/kernel_key.cpp dispatch/registry.cpp)
-target_link_libraries(ck_dispatch PUBLIC ck_base Threads::Threads)
+add_library(ck_dispatch STATIC
+  dispatch/dispatcher.cpp dispatch/kernel_key.cpp dispatch/locked_file.cpp dispatch/problem_key.cpp dispatch/race.cpp
+  dispatch/registry.cpp dispatch/tuning_cache.cpp dispatch/tuning_file.cpp)
+target_link_libraries(ck_dispatch PUBLIC ck_base Threads::Threads PRIVATE nlohmann_json::nlohmann_json)
 
 add_library(ck_tile INTERFACE)
 target_link_libraries(ck_tile INTERFACE ck_base)
@@ -30,8 +32,12 @@ target_link_libraries(ck_backends PUBLIC ck_ops ck_dispatch ck_tile PRIVATE Open
 
 add_subdirectory(kernels)
 
-add_library(ck_api STATIC api/describe.cpp api/plan.cpp)
+add_library(ck_api STATIC
+  api/blueprint.cpp api/describe.cpp api/own_kernel.cpp api/plan.cpp api/scratch.cpp api/tuner.cpp)
 target_link_libraries(ck_api PUBLIC ck_kernels PRIVATE nlohmann_json::nlohmann_json)
+
+# JSON is never hot, and compiles far faster so.
+set_source_files_properties(api/describe.cpp dispatch/tuning_file.cpp PROPERTIES COMPILE_OPTIONS -O1)
 
 set(version_script ${PROJECT_SOURCE_DIR}/abi/ckplan.map)
 add_library(ckplan SHARED api/entry_points.cpp)

@@ -35,7 +35,7 @@ typedef enum ck_status {
   CK_ERROR_UNBOUND_SLOT = 4,     /* a required tensor has no pointer */
   CK_ERROR_NO_DEVICE = 5,        /* the device, its driver or its module is missing */
   CK_ERROR_OUT_OF_MEMORY = 6,
-  CK_ERROR_RUNTIME = 7, /* the GPU runtime reported a failure */
+  CK_ERROR_RUNTIME = 7, /* the GPU runtime, or a kernel of the caller's, reported a failure */
   CK_ERROR_INTERNAL = 8
 } ck_status;
 
@@ -133,6 +133,79 @@ typedef struct ck_arguments {
   size_t workspace_bytes;
 } ck_arguments;
 
+/* Zero in any field but the first is its default. */
+typedef struct ck_tune_options {
+  size_t struct_size;
+  double seconds;     /* of the final round, in which the fastest candidates take turns; 0.25 by default */
+  int32_t is_dry_run; /* nonzero: the tuning cache is not written */
+  void (*progress)(void* context, const char* text); /* called on the tuning thread before each step */
+  void* context;
+} ck_tune_options;
+
+/* ---- Types for a kernel of one's own -------------------------------------------------------------- */
+
+/* What tells one kernel from every other. Only `op` limits the problems that the kernel is asked about. */
+typedef struct ck_kernel_key {
+  size_t struct_size;
+  const char* op;
+  const char* types; /* these four are words like a kernel's name; NULL is empty */
+  const char* layouts;
+  const char* epilogue;
+  const char* architecture;
+  int32_t tile_shape[3]; /* m, n, k */
+  int32_t wave_shape[3];
+  int32_t warp_tile_shape[3];
+  int32_t stages;
+  int32_t is_persistent;
+} ck_kernel_key;
+
+/* A problem as a callback sees it, until the callback returns. */
+typedef struct ck_problem {
+  size_t struct_size;
+  const char* op;
+  const char* architecture;
+  int32_t compute_units;
+  /* The required attributes and those that differ from their defaults. Refuse any that you don't know. */
+  const ck_attribute* const* attributes;
+  size_t attribute_count;
+  const ck_tensor_info* const* tensors; /* by slot */
+  size_t tensor_count;
+  double flops;
+} ck_problem;
+
+/* What a kernel says of a problem that it takes. It starts as no time, no workspace and one thread. */
+typedef struct ck_kernel_offer {
+  size_t struct_size;
+  double estimated_us; /* decides among kernels of one priority */
+  size_t workspace_bytes;
+  uint32_t grid[3]; /* these two are only reported */
+  uint32_t block_size;
+} ck_kernel_offer;
+
+/* The checked arguments of one execution. */
+typedef struct ck_kernel_call {
+  size_t struct_size;
+  const char* device;      /* the library doesn't make it the current one */
+  void* stream;            /* to enqueue the work on */
+  void* const* tensors;    /* by slot, for every slot; NULL where unbound */
+  const int64_t* integers; /* these two by scalar slot; the slot's kind says which holds its value */
+  const double* reals;
+  void* workspace;
+} ck_kernel_call;
+
+/* The callbacks may run on several threads at once. Each returns NULL, or else why it refuses or failed, in
+ * text that the library copies at once. `supports` must always say the same of one problem. */
+typedef struct ck_kernel {
+  size_t struct_size;
+  const char* name;    /* letters, digits, '_' and '-' */
+  const char* backend; /* "cpu", "cuda" or "hip" */
+  const ck_kernel_key* key;
+  int32_t priority; /* a higher one wins whatever the estimates; the built-in kernels have 0 or less */
+  const char* (*supports)(void* context, const ck_problem* problem, ck_kernel_offer* offer);
+  const char* (*run)(void* context, const ck_problem* problem, const ck_kernel_call* call);
+  void* context;
+} ck_kernel;
+
 /* ---- Slots of the attention ops ------------------------------------------------------------------- */
 
 typedef enum ck_fmha_tensor {
@@ -205,10 +278,14 @@ CK_API const char* ck_status_name(ck_status status);
 /* Why this thread's last failed call failed. Valid until its next failure. */
 CK_API const char* ck_last_error(void);
 
-/* The text from these three and from ck_plan_json is valid until the thread next calls one of the four. */
+/* JSON from any function is valid until the thread next calls one that gives JSON. */
 CK_API ck_status ck_devices_json(const char** json);
 CK_API ck_status ck_ops_json(const char** json);
 CK_API ck_status ck_kernels_json(const char** json);
+
+/* Offers a kernel to the plans that are made from now on. The structs are copied. The callbacks and their
+ * context must stay valid for as long as the library is used. */
+CK_API ck_status ck_register_kernel(const ck_kernel* kernel);
 
 /* ---- Plans ---------------------------------------------------------------------------------------- */
 
@@ -249,6 +326,15 @@ CK_API ck_status ck_plan_execute(ck_plan plan, void* stream);
 
 /* Ignores the plan's bound tensors and workspace and changes nothing in it, so threads may share a plan. */
 CK_API ck_status ck_plan_execute_with(ck_plan plan, const ck_arguments* arguments, void* stream);
+
+/* Binds every required tensor and a workspace to parts of one new allocation, with random inputs and valid
+ * indices in them. Pass `*memory` to ck_free when the work on it is done. */
+CK_API ck_status ck_plan_bind_scratch(ck_plan plan, void** memory);
+
+/* Times the kernels that take the plan's problem, on scratch memory and on `stream`, and waits for them. The
+ * plan changes to the fastest and loses its workspace, whose size may change. The tuning cache keeps the
+ * winner for later plans; `json` says whether it could, and has every time. `options` may be NULL. */
+CK_API ck_status ck_plan_tune(ck_plan plan, const ck_tune_options* options, void* stream, const char** json);
 
 /* ---- Memory: enough to use a GPU without linking its runtime -------------------------------------- */
 

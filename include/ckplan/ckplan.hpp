@@ -94,6 +94,20 @@ class Plan {
   void set_integer(int32_t slot, int64_t value) { check(ck_plan_set_scalar_int(handle_, slot, value)); }
   void set_real(int32_t slot, double value) { check(ck_plan_set_scalar_real(handle_, slot, value)); }
   void set_workspace(void* data, size_t bytes) { check(ck_plan_set_workspace(handle_, data, bytes)); }
+
+  // The result owns the memory.
+  [[nodiscard]] std::shared_ptr<void> bind_scratch() {
+    void* memory = nullptr;
+    check(ck_plan_bind_scratch(handle_, &memory));
+    return {memory, [device = info().device](void* data) { ck_free(device, data); }};
+  }
+
+  // Returns the report, in JSON.
+  std::string tune(const ck_tune_options* options = nullptr, void* stream = nullptr) {
+    const char* text = nullptr;
+    check(ck_plan_tune(handle_, options, stream, &text));
+    return text;
+  }
   // NOLINTEND(readability-make-member-function-const)
 
   void execute(void* stream = nullptr) const { check(ck_plan_execute(handle_, stream)); }

@@ -6,6 +6,8 @@
 #include "backends/module_loader.hpp"
 #include "base/message.hpp"
 #include "dispatch/dispatcher.hpp"
+#include "dispatch/problem_key.hpp"
+#include "dispatch/tuning_cache.hpp"
 #include "kernels/builtin.hpp"
 #include "ops/catalog.hpp"
 
@@ -16,6 +18,7 @@ using Json = nlohmann::ordered_json;
 
 constexpr std::array<std::string_view, 3> use_names{"unused", "optional", "required"};
 constexpr std::array<std::string_view, 3> direction_names{"in", "out", "in_out"};
+constexpr std::array<std::string_view, 3> chooser_names{"forced", "tuned", "cost_model"};
 
 // A loader's message may hold a path that is not UTF-8.
 std::string text_of(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
@@ -75,25 +78,6 @@ Json describe_op(const Op& op, int32_t /*position*/) {
           {"scalars", list_of(op.scalars, scalar)}};
 }
 
-Json describe_kernel(const Registry::Entry& entry, int32_t /*position*/) {
-  const auto extent = [](Extent3 shape) { return Json::array({shape.m, shape.n, shape.k}); };
-  const auto& [signature, algorithm, architecture] = entry.kernel->key();
-  return {{"name", entry.kernel->name()},
-          {"identifier", entry.kernel->identifier()},
-          {"op", signature.op},
-          {"backend", name_of(entry.kernel->backend())},
-          {"architecture", architecture},
-          {"types", signature.types},
-          {"layouts", signature.layouts},
-          {"epilogue", signature.epilogue},
-          {"tile_shape", extent(algorithm.tile_shape)},
-          {"wave_shape", extent(algorithm.wave_shape)},
-          {"warp_tile_shape", extent(algorithm.warp_tile_shape)},
-          {"stages", algorithm.stages},
-          {"persistent", algorithm.is_persistent},
-          {"priority", entry.priority}};
-}
-
 Json describe_launch(const Launch& launch, int32_t /*position*/) {
   return {{"kernel", launch.kernel}, {"grid", launch.grid}, {"block_size", launch.block_size}};
 }
@@ -116,22 +100,56 @@ Json describe_scalar(const ck_scalar_info& scalar, int32_t slot) {
           {"value", scalar.kind == CK_KIND_REAL ? Json(scalar.real) : Json(scalar.integer)}};
 }
 
+// Why the candidate won or lost. `first` is the one that the cost model takes.
+std::string verdict(const Blueprint& blueprint, const Dispatcher::Candidate& candidate,
+                    const Dispatcher::Candidate& first) {
+  const bool is_chosen = candidate.kernel == blueprint.kernel;
+  if (candidate.refusal && !is_chosen) return *candidate.refusal;
+  if (blueprint.chosen_by == ChosenBy::forced) return is_chosen ? "forced" : "another kernel was forced";
+  if (blueprint.chosen_by == ChosenBy::tuned) {
+    if (is_chosen) return "the winner of tuning";
+    return &candidate == &first ? "the cost model's choice, but another won the tuning"
+                                : "another won the tuning";
+  }
+  if (is_chosen) return "the best that takes the problem";
+  if (&candidate == &first) return "registered after the plan was made";
+  if (candidate.priority < first.priority)
+    return fmt::format("lower priority: {} against {}", candidate.priority, first.priority);
+  if (candidate.cost == first.cost) return "estimated to be as fast, but registered later";
+  return fmt::format("estimated to take {:.3g} us longer", candidate.cost - first.cost);
+}
+
 Json describe_candidates(const Blueprint& blueprint) {
-  const auto candidates = Dispatcher(process_registry(), blueprint.placement.target).rank(*blueprint.problem);
-  const auto reason = [&](const Dispatcher::Candidate& candidate) -> std::string {
-    if (candidate.kernel == blueprint.kernel)
-      return blueprint.is_forced ? "forced" : "the best that takes the problem";
-    if (candidate.refusal) return *candidate.refusal;
-    if (blueprint.is_forced) return "another kernel was forced";
-    return candidate.priority < candidates.front().priority ? "lower priority" : "estimated to be no faster";
-  };
+  const auto candidates = Dispatcher(process_registry(), blueprint.placement.target).rank(*blueprint.asked);
   return list_of(candidates, [&](const Dispatcher::Candidate& candidate, int32_t /*position*/) {
     Json json{{"kernel", candidate.kernel->name()},
               {"chosen", candidate.kernel == blueprint.kernel},
-              {"reason", reason(candidate)}};
+              {"priority", candidate.priority},
+              {"reason", verdict(blueprint, candidate, candidates.front())}};
     if (!candidate.refusal) json["estimated_us"] = candidate.cost;
     return json;
   });
+}
+
+Json describe_cache(const std::string& warning) {
+  const std::string path = tuning_cache::path();
+  Json json{{"path", path.empty() ? Json() : Json(path)}};
+  if (!warning.empty()) json["warning"] = warning;
+  return json;
+}
+
+Json describe_trial(const Trial& trial) {
+  const Blueprint& variant = *trial.blueprint;
+  Json json{{"kernel", variant.kernel->name()},
+            {"settings", variant.settings},
+            {"estimated_us", variant.kernel->cost(*variant.problem, variant.placement.target)}};
+  if (trial.failure.empty()) {
+    json["time_us"] = trial.time_us;
+    json["samples"] = trial.samples;
+  } else {
+    json["failure"] = trial.failure;
+  }
+  return json;
 }
 
 }  // namespace
@@ -156,8 +174,6 @@ std::string describe_devices() {
 
 std::string describe_ops() { return text_of(list_of(all_ops(), describe_op)); }
 
-std::string describe_kernels() { return text_of(list_of(process_registry().entries(), describe_kernel)); }
-
 std::string describe_plan(const Plan& plan) {
   const Blueprint& blueprint = plan.blueprint();
   const Launch& main_launch = blueprint.schedule->launches.front();
@@ -167,8 +183,11 @@ std::string describe_plan(const Plan& plan) {
   };
   return text_of({{"op", info.op},
                   {"device", info.device},
+                  {"problem", problem_key(*blueprint.asked)},
                   {"kernel", info.kernel},
                   {"identifier", blueprint.kernel->identifier()},
+                  {"chosen_by", chooser_names[static_cast<size_t>(blueprint.chosen_by)]},
+                  {"settings", blueprint.settings},
                   {"grid", main_launch.grid},
                   {"block_size", main_launch.block_size},
                   {"launches", list_of(blueprint.schedule->launches, describe_launch)},
@@ -180,7 +199,29 @@ std::string describe_plan(const Plan& plan) {
                   {"bytes", info.bytes},
                   {"tensors", list_of(plan.problem().tensors, describe_tensor)},
                   {"scalars", list_of(plan.problem().scalars, scalar)},
-                  {"candidates", describe_candidates(blueprint)}});
+                  {"candidates", describe_candidates(blueprint)},
+                  {"tuning_cache", describe_cache(blueprint.cache_warning)}});
+}
+
+std::string describe_tuning(const Tuning& tuning) {
+  const Trial& best = tuning.trials[tuning.winner];
+  const Blueprint& winner = *best.blueprint;
+  const auto candidate = [&](const Trial& trial, int32_t /*position*/) {
+    Json json = describe_trial(trial);
+    json["chosen"] = &trial == &best;
+    return json;
+  };
+  Json cache = describe_cache(tuning.cache.warning);
+  cache["saved"] = tuning.cache.is_saved;
+  return text_of({{"op", winner.asked->op},
+                  {"device", winner.placement.name},
+                  {"problem", problem_key(*winner.asked)},
+                  {"kernel", winner.kernel->name()},
+                  {"settings", winner.settings},
+                  {"time_us", best.time_us},
+                  {"cost_model", describe_trial(tuning.trials.front())},
+                  {"candidates", list_of(tuning.trials, candidate)},
+                  {"cache", cache}});
 }
 
 }  // namespace ck

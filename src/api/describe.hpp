@@ -4,12 +4,13 @@
 #include <string>
 
 #include "api/plan.hpp"
+#include "api/tuner.hpp"
 
 namespace ck {
 
 std::string describe_devices();
 std::string describe_ops();
-std::string describe_kernels();
 std::string describe_plan(const Plan& plan);
+std::string describe_tuning(const Tuning& tuning);
 
 }  // namespace ck

@@ -12,8 +12,10 @@
 #include "api/caller_struct.hpp"
 #include "api/describe.hpp"
 #include "api/handle_table.hpp"
+#include "api/own_kernel.hpp"
 #include "api/plan.hpp"
 #include "build_stamp.hpp"
+#include "kernels/builtin.hpp"
 
 namespace {
 
@@ -119,7 +121,11 @@ ck_status ck_ops_json(const char** json) {
 }
 
 ck_status ck_kernels_json(const char** json) {
-  return guarded([&] { answer_with_json(json, ck::describe_kernels()); });
+  return guarded([&] { answer_with_json(json, ck::process_registry().export_json()); });
+}
+
+ck_status ck_register_kernel(const ck_kernel* kernel) {
+  return guarded([&] { ck::register_own_kernel(ck::process_registry(), kernel); });
 }
 
 ck_status ck_plan_create(const char* op, const char* device, const ck_attribute* attributes,
@@ -191,6 +197,24 @@ ck_status ck_plan_execute_with(ck_plan plan, const ck_arguments* arguments, void
   return with_plan(plan, [&](const ck::Plan& found) {
     ck::checked_struct_size(arguments, "arguments");
     found.execute_with(*arguments, stream);
+  });
+}
+
+ck_status ck_plan_bind_scratch(ck_plan plan, void** memory) {
+  return with_plan(plan, [&](ck::Plan& found) {
+    not_null(memory, "memory");
+    *memory = found.bind_scratch();
+  });
+}
+
+ck_status ck_plan_tune(ck_plan plan, const ck_tune_options* options, void* stream, const char** json) {
+  return with_plan(plan, [&](ck::Plan& found) {
+    not_null(json, "json");
+    if (options != nullptr) ck::checked_struct_size(options, "options");
+    const ck::Tuning tuning =
+        ck::tune(found.blueprint(), options != nullptr ? *options : ck_tune_options{}, stream);
+    answer_with_json(json, ck::describe_tuning(tuning));
+    found.switch_to(tuning.trials[tuning.winner].blueprint);
   });
 }
 

@@ -5,29 +5,12 @@
 #include <utility>
 
 #include "api/caller_struct.hpp"
+#include "api/scratch.hpp"
 #include "base/message.hpp"
 #include "base/workspace.hpp"
-#include "dispatch/dispatcher.hpp"
-#include "kernels/builtin.hpp"
-#include "ops/catalog.hpp"
 
 namespace ck {
 namespace {
-
-std::shared_ptr<const Blueprint> make_blueprint(std::string_view op_name, std::string_view device,
-                                                std::span<const ck_attribute> given) {
-  const Op& op = find_op(op_name);
-  const Attributes attributes(op.name, op.attributes, given);
-  const std::string_view forced = attributes.word("kernel");
-  auto blueprint = std::make_shared<Blueprint>();
-  blueprint->problem = plan_problem(op, attributes);
-  blueprint->placement = find_placement(device);
-  const Target& target = blueprint->placement.target;
-  blueprint->kernel = Dispatcher(process_registry(), target).require_kernel(*blueprint->problem, forced);
-  blueprint->is_forced = !forced.empty();
-  blueprint->schedule = blueprint->kernel->schedule(*blueprint->problem, target);
-  return blueprint;
-}
 
 template <class Item>
 const Item& numbered(const std::vector<Item>& items, int64_t number, std::string_view what) {
@@ -42,6 +25,20 @@ bool is_aligned(const void* data, size_t alignment) {
 }
 
 }  // namespace
+
+ck_tensor_info info_of(const TensorSlot& tensor) {
+  ck_tensor_info info{sizeof info,
+                      tensor.name.data(),
+                      tensor.use,
+                      tensor.direction,
+                      static_cast<int32_t>(tensor.desc.dtype),
+                      tensor.desc.rank,
+                      {},
+                      {}};
+  std::ranges::copy(tensor.desc.shape, std::begin(info.shape));
+  std::ranges::copy(tensor.desc.strides, std::begin(info.strides));
+  return info;
+}
 
 Plan::Plan(std::string_view op_name, std::string_view device, std::span<const ck_attribute> given)
     : blueprint_(make_blueprint(op_name, device, given)),
@@ -76,18 +73,7 @@ ck_launch_info Plan::launch_info(int32_t index) const {
 }
 
 ck_tensor_info Plan::tensor_info(int32_t slot) const {
-  const TensorSlot& tensor = numbered(problem().tensors, slot, "tensor slot");
-  ck_tensor_info info{sizeof info,
-                      tensor.name.data(),
-                      tensor.use,
-                      tensor.direction,
-                      static_cast<int32_t>(tensor.desc.dtype),
-                      tensor.desc.rank,
-                      {},
-                      {}};
-  std::ranges::copy(tensor.desc.shape, std::begin(info.shape));
-  std::ranges::copy(tensor.desc.strides, std::begin(info.strides));
-  return info;
+  return info_of(numbered(problem().tensors, slot, "tensor slot"));
 }
 
 ck_scalar_info Plan::scalar_info(int32_t slot) const {
@@ -104,6 +90,19 @@ void Plan::set_tensor(int32_t slot, void* data) {
 void Plan::set_workspace(void* data, size_t bytes) {
   check_workspace(data, bytes);
   workspace_ = data;
+}
+
+void* Plan::bind_scratch() {
+  Scratch scratch =
+      make_scratch(problem(), blueprint_->schedule->workspace_bytes, blueprint_->placement.real_device());
+  tensors_ = std::move(scratch.tensors);
+  workspace_ = scratch.workspace;
+  return scratch.memory.release();
+}
+
+void Plan::switch_to(std::shared_ptr<const Blueprint> blueprint) noexcept {
+  blueprint_ = std::move(blueprint);
+  workspace_ = nullptr;
 }
 
 void Plan::execute(void* stream) const { run({tensors_, scalars_, workspace_}, stream); }

@@ -7,20 +7,11 @@
 #include <string_view>
 #include <vector>
 
-#include "backends/placement.hpp"
-#include "base/problem.hpp"
-#include "dispatch/kernel.hpp"
+#include "api/blueprint.hpp"
 
 namespace ck {
 
-// What ck_plan_create works out. It never changes, so clones share it.
-struct Blueprint {
-  Placement placement;
-  std::unique_ptr<const Problem> problem;
-  std::shared_ptr<const Kernel> kernel;
-  bool is_forced = false;
-  std::unique_ptr<const Schedule> schedule;
-};
+ck_tensor_info info_of(const TensorSlot& tensor);
 
 // A blueprint and what the caller has bound to it.
 class Plan {
@@ -38,6 +29,12 @@ class Plan {
   void set_tensor(int32_t slot, void* data);
   void set_scalar(const ck_scalar& scalar) { apply(scalar, scalars_); }
   void set_workspace(void* data, size_t bytes);
+
+  // Returns the allocation, which is the caller's to free.
+  [[nodiscard]] void* bind_scratch();
+
+  // For another blueprint of the same slots. The workspace is unbound, since it may be too small now.
+  void switch_to(std::shared_ptr<const Blueprint> blueprint) noexcept;
 
   void execute(void* stream) const;
   void execute_with(const ck_arguments& arguments, void* stream) const;

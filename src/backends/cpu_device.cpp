@@ -15,6 +15,14 @@ namespace {
 
 constexpr size_t allocation_alignment = 256;
 
+std::string read_model() {
+  std::ifstream processors("/proc/cpuinfo");
+  for (std::string line; std::getline(processors, line);) {
+    if (line.starts_with("model name")) return line.substr(line.find(": ") + 2);
+  }
+  return "processor";
+}
+
 class CpuDevice final : public Device {
  public:
   CpuDevice() {
@@ -26,11 +34,9 @@ class CpuDevice final : public Device {
   [[nodiscard]] const std::string& name() const override { return name_; }
 
   [[nodiscard]] std::string model() const override {
-    std::ifstream processors("/proc/cpuinfo");
-    for (std::string line; std::getline(processors, line);) {
-      if (line.starts_with("model name")) return line.substr(line.find(": ") + 2);
-    }
-    return "processor";
+    // Never destroyed, so that other threads and finalizers can use it during exit.
+    static const auto& model = *new std::string(read_model());
+    return model;
   }
 
   [[nodiscard]] size_t memory_bytes() const override {

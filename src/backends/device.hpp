@@ -1,11 +1,30 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
+#include <functional>
+#include <memory>
 #include <string>
 
 #include "base/target.hpp"
 
 namespace ck {
+
+// As it stands, it reads the host's clock, which suits work that is done when its call returns.
+class Stopwatch {
+ public:
+  Stopwatch() = default;
+  Stopwatch(const Stopwatch&) = delete;
+  Stopwatch& operator=(const Stopwatch&) = delete;
+  virtual ~Stopwatch() = default;
+
+  // Waits for the work that `enqueue` puts on the stream, and says how long the device took for it.
+  virtual double microseconds(const std::function<void()>& enqueue) {
+    const auto start = std::chrono::steady_clock::now();
+    enqueue();
+    return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
+  }
+};
 
 // A processor with its memory. Devices are never destroyed. Every failure is an Error.
 class Device {
@@ -28,6 +47,10 @@ class Device {
   // A workspace for one execution, allocated and freed in stream order.
   virtual void* borrow(size_t bytes, void* stream) = 0;
   virtual void give_back(void* data, void* stream) noexcept = 0;
+
+  virtual std::unique_ptr<Stopwatch> make_stopwatch(void* /*stream*/) {
+    return std::make_unique<Stopwatch>();
+  }
 };
 
 }  // namespace ck

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "backends/entry.hpp"
+#include "backends/event_stopwatch.hpp"
 #include "backends/gpu_device.hpp"
 #include "base/message.hpp"
 
@@ -57,9 +58,7 @@ class RuntimeDevice final : public GpuDevice {
 
   void* borrow(size_t bytes, void* stream) override {
     const auto scope = context_.enter();
-    auto capture = Runtime::not_capturing;
-    Runtime::check(Runtime::get_capture(typed(stream), &capture), "asking about graph capture");
-    if (capture != Runtime::not_capturing) {
+    if (is_capturing(stream)) {
       reject("the stream is capturing a graph, so the plan needs a workspace of {} bytes from the caller",
              bytes);
     }
@@ -73,6 +72,12 @@ class RuntimeDevice final : public GpuDevice {
     Runtime::check(Runtime::free_in_order(data, typed(stream)), "freeing the workspace");
   } catch (const std::exception&) {
     return;  // It can fail only in a broken context, which the next call reports.
+  }
+
+  std::unique_ptr<Stopwatch> make_stopwatch(void* stream) override {
+    if (const auto scope = context_.enter(); is_capturing(stream))
+      reject("the stream is capturing a graph, so nothing can be timed on it");
+    return std::make_unique<EventStopwatch<Runtime>>(context_, typed(stream));
   }
 
   void launch(const Launch& launch, const void* argument, void* stream, Start start) override {
@@ -106,6 +111,12 @@ class RuntimeDevice final : public GpuDevice {
   }
 
   static auto typed(void* stream) { return static_cast<Runtime::Stream>(stream); }
+
+  static bool is_capturing(void* stream) {
+    auto capture = Runtime::not_capturing;
+    Runtime::check(Runtime::get_capture(typed(stream), &capture), "asking about graph capture");
+    return capture != Runtime::not_capturing;
+  }
 
   const Entry& prepared_entry(std::string_view kernel) {
     const auto found = kernels_.find(kernel);

@@ -67,7 +67,7 @@ Attributes::Value Attributes::checked_value(const AttributeDef& def, const ck_at
     if (!def.words.empty()) value.number = word_position(def, value.word);
   } else {
     if (given.list == nullptr || given.list_length == 0) reject("attribute '{}' has an empty list", def.name);
-    value.list = {given.list, given.list_length};
+    value.list.assign(given.list, given.list + given.list_length);
   }
   return value;
 }
@@ -80,19 +80,61 @@ size_t Attributes::position_of(std::string_view name) const {
 
 bool Attributes::has(std::string_view name) const { return values_[position_of(name)].is_given; }
 
-int64_t Attributes::integer(std::string_view name, int64_t derived) const {
-  const std::optional<double>& number = values_[position_of(name)].number;
-  return number ? static_cast<int64_t>(*number) : derived;
+int64_t Attributes::integer(std::string_view name, std::optional<int64_t> derived) const {
+  const Value& value = values_[position_of(name)];
+  value.derived = derived;
+  return value.number ? static_cast<int64_t>(*value.number) : derived.value_or(0);
 }
 
-double Attributes::real(std::string_view name, double derived) const {
-  return values_[position_of(name)].number.value_or(derived);
+double Attributes::real(std::string_view name, std::optional<double> derived) const {
+  const Value& value = values_[position_of(name)];
+  value.derived = derived;
+  return value.number.value_or(derived.value_or(0));
 }
 
 std::string_view Attributes::word(std::string_view name) const { return values_[position_of(name)].word; }
 
 std::span<const int64_t> Attributes::list(std::string_view name) const {
   return values_[position_of(name)].list;
+}
+
+std::vector<const AttributeDef*> Attributes::open_to_tuning() const {
+  std::vector<const AttributeDef*> open;
+  for (size_t position = 0; position < defs_.size(); ++position) {
+    if (!defs_[position].tuned.empty() && !values_[position].is_given) open.push_back(&defs_[position]);
+  }
+  return open;
+}
+
+Attributes Attributes::with(const Settings& settings) const {
+  const std::vector<const AttributeDef*> open = open_to_tuning();
+  Attributes changed = *this;
+  for (const auto& [name, value] : settings) {
+    const auto def = std::ranges::find(open, name, &AttributeDef::name);
+    if (def == open.end()) reject("tuning can't set {} of this {}", quote(name), op_);
+    changed.values_[position_of(name)] = checked_value(**def, ck_int(name.c_str(), value));
+  }
+  return changed;
+}
+
+std::vector<ck_attribute> Attributes::beyond_defaults() const {
+  std::vector<ck_attribute> kept;
+  for (size_t position = 0; position < defs_.size(); ++position) {
+    const AttributeDef& def = defs_[position];
+    const Value& value = values_[position];
+    const std::optional<double> usual = def.fallback ? def.fallback : value.derived;
+    if (!value.is_given || (!def.is_required() && usual && usual == value.number)) continue;
+    const double number = value.number.value_or(0);
+    kept.push_back({.struct_size = sizeof(ck_attribute),
+                    .name = def.name.data(),
+                    .kind = def.kind,
+                    .integer = def.kind == CK_KIND_INTEGER ? static_cast<int64_t>(number) : 0,
+                    .real = number,
+                    .word = value.word.c_str(),
+                    .list = value.list.data(),
+                    .list_length = value.list.size()});
+  }
+  return kept;
 }
 
 }  // namespace ck

@@ -5,8 +5,10 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -25,6 +27,9 @@ struct AttributeDef {
   // Where there is no fallback: how the planner finds the value. With neither, the attribute is required.
   std::string_view derived{};
   std::string_view help{};
+  // For an integer that changes speed and no slot: what tuning tries, in rising order, where it is not given.
+  std::span<const int64_t> tuned{};
+  std::string_view shorthand_for{};  // the strides attribute that this one is another way to give
 
   [[nodiscard]] constexpr bool is_required() const { return !fallback && derived.empty(); }
 };
@@ -47,17 +52,21 @@ constexpr AttributeDef flag_attribute(std::string_view name, std::string_view he
   return {.name = name, .max = 1, .fallback = 0, .help = help};
 }
 
-// Refers to the caller's values, so it lives only while a plan is being made.
+// The values that tuning found for attributes that the caller left open.
+using Settings = std::map<std::string, int64_t>;
+
+// A copy of the caller's values.
 class Attributes {
  public:
   // Refuses unknown and repeated names, wrong kinds, values out of range and missing required ones.
   Attributes(std::string_view op, std::span<const AttributeDef> defs, std::span<const ck_attribute> given);
 
+  [[nodiscard]] const AttributeDef& def_of(std::string_view name) const { return defs_[position_of(name)]; }
   [[nodiscard]] bool has(std::string_view name) const;
 
-  // The given value, else the declared default, else `derived`.
-  [[nodiscard]] int64_t integer(std::string_view name, int64_t derived = 0) const;
-  [[nodiscard]] double real(std::string_view name, double derived = 0) const;
+  // The given value, else the declared default, else `derived`, else 0.
+  [[nodiscard]] int64_t integer(std::string_view name, std::optional<int64_t> derived = {}) const;
+  [[nodiscard]] double real(std::string_view name, std::optional<double> derived = {}) const;
   [[nodiscard]] bool flag(std::string_view name) const { return integer(name) != 0; }
 
   // For an enum whose values are the positions of the attribute's words.
@@ -70,12 +79,22 @@ class Attributes {
   [[nodiscard]] std::string_view word(std::string_view name) const;
   [[nodiscard]] std::span<const int64_t> list(std::string_view name) const;
 
+  // Those that tuning may set: they have values to try, and were not given.
+  [[nodiscard]] std::vector<const AttributeDef*> open_to_tuning() const;
+
+  // Refuses a setting that is not open to tuning, or out of range.
+  [[nodiscard]] Attributes with(const Settings& settings) const;
+
+  // The given ones, less those that only repeat a default or what the planner derived. They point into this.
+  [[nodiscard]] std::vector<ck_attribute> beyond_defaults() const;
+
  private:
   struct Value {
     bool is_given = false;
-    std::optional<double> number;  // every declared range is exact in a double
-    std::string_view word;
-    std::span<const int64_t> list;
+    mutable std::optional<double> derived;  // what the planner would have taken, once it has asked
+    std::optional<double> number;           // every declared range is exact in a double
+    std::string word;
+    std::vector<int64_t> list;
   };
 
   static Value checked_value(const AttributeDef& def, const ck_attribute& given);

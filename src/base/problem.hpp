@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -12,6 +13,8 @@
 #include "base/tensor_desc.hpp"
 
 namespace ck {
+
+class Attributes;
 
 struct TensorSlot {
   std::string_view name{};
@@ -49,7 +52,11 @@ class Problem {
   // Stores a new value and what follows from it, or throws if it contradicts the plan.
   virtual void set_scalar(Scalars& values, int slot, Scalar value) const = 0;
 
+  // Valid content for an int32 input of one axis, such as where sequences start, to time the problem on.
+  [[nodiscard]] virtual std::vector<int32_t> sample_indices(int /*slot*/) const { return {}; }
+
   std::string_view op;
+  std::shared_ptr<const Attributes> attributes;  // that it was planned from
   std::vector<TensorSlot> tensors;
   std::vector<ScalarSlot> scalars;
   Scalars initial_scalars{};

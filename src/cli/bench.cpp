@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <chrono>
 #include <nlohmann/json.hpp>
+#include <stdexcept>
 
 #include "cli/commands.hpp"
-#include "cli/operands.hpp"
 #include "cli/progress.hpp"
 
 namespace ckplan::cli {
@@ -34,7 +34,7 @@ int64_t warm_up(const Plan& plan, double batch_seconds) {
 Json measure(Plan& plan, double seconds) {
   const Progress progress;
   progress.show("making the operands");
-  const std::vector<Buffer> operands = bind_random_operands(plan);
+  const std::shared_ptr<void> operands = plan.bind_scratch();
   progress.show("warming up");
   const int64_t calls = warm_up(plan, seconds / usual_batches);
 
@@ -77,7 +77,14 @@ void print_timing(const Json& timing) {
 
 void bench(const Request& request, double seconds, Format format) {
   Plan plan = make_plan(request);
-  check(ck_synchronize(plan.info().device, nullptr));  // refuses a target, which only plans
+  const Json described = Json::parse(plan.json());
+  warn_about(described.at("tuning_cache"));
+  // Such a plan's count of operations is only a bound, so its rate would flatter.
+  for (const Json& tensor : described.at("tensors")) {
+    if (tensor.at("name") == "SEQSTART_Q" && tensor.at("use") != "unused")
+      throw std::invalid_argument(
+          "bench can't make up SEQSTART_Q, whose values decide how much work there is");
+  }
   report(measure(plan, seconds), format, print_timing);
 }
 

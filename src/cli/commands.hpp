@@ -18,6 +18,9 @@ void list_kernels(const std::string& op, Format format);
 void explain(const Request& request, Format format);
 void bench(const Request& request, double seconds, Format format);
 
+// Throws after printing if the winner should have been saved, and wasn't.
+void tune(const Request& request, double seconds, bool is_dry_run, Format format);
+
 // No `kernels` stand for all of the device's. Throws after printing unless those that ran are right.
 void check_kernels(const std::string& device, const std::vector<std::string>& kernels, Format format);
 

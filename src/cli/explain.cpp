@@ -14,8 +14,8 @@ Json used(const Json& slots) {
 }
 
 void print_plan(const Json& plan) {
-  print_fields(plan, {"op", "device", "kernel", "required_tensors", "required_scalars", "workspace_bytes",
-                      "alignment", "flops", "bytes"});
+  print_fields(plan, {"op", "device", "problem", "kernel", "chosen_by", "settings", "required_tensors",
+                      "required_scalars", "workspace_bytes", "alignment", "flops", "bytes"});
   print_section("Launches", plan.at("launches"), {"kernel", "grid", "block_size"});
   print_section("Tensors", used(plan.at("tensors")),
                 {"slot", "name", "use", "direction", "dtype", "shape", "strides"});
@@ -26,7 +26,9 @@ void print_plan(const Json& plan) {
 }  // namespace
 
 void explain(const Request& request, Format format) {
-  report(Json::parse(make_plan(request).json()), format, print_plan);
+  const Json plan = Json::parse(make_plan(request).json());
+  warn_about(plan.at("tuning_cache"));
+  report(plan, format, print_plan);
 }
 
 }  // namespace ckplan::cli

@@ -22,10 +22,16 @@ void add_request_options(CLI::App* command, Request& request) {
                   " fmha_fwd dtype=bf16 batch=1 nhead_q=8 seqlen_q=1024 seqlen_k=1024 hdim_q=64");
 }
 
+void add_seconds_option(CLI::App* command, double& seconds, const char* help) {
+  command->add_option("-s,--seconds", seconds, help)->check(CLI::Range(0.001, 3600.0))->capture_default_str();
+}
+
 int run(int argc, char** argv) {
   Format format = Format::tables;
   Request request;
   double seconds = 1;
+  double final_seconds = 0.25;
+  bool is_dry_run = false;
   std::vector<std::string> kernels;
 
   CLI::App app("Plans and runs the kernels that train transformers.", "ckplan");
@@ -53,9 +59,14 @@ int run(int argc, char** argv) {
   CLI::App* bench_command =
       add_command("bench", "Time an op on random data", [&] { bench(request, seconds, format); });
   add_request_options(bench_command, request);
-  bench_command->add_option("-s,--seconds", seconds, "How long to measure")
-      ->check(CLI::Range(0.001, 3600.0))
-      ->capture_default_str();
+  add_seconds_option(bench_command, seconds, "How long to measure");
+
+  CLI::App* tune_command =
+      add_command("tune", "Time every kernel that takes a problem, and remember the fastest",
+                  [&] { tune(request, final_seconds, is_dry_run, format); });
+  add_request_options(tune_command, request);
+  add_seconds_option(tune_command, final_seconds, "How long the fastest kernels take turns");
+  tune_command->add_flag("-n,--dry-run", is_dry_run, "Measure, but leave the tuning cache as it is");
 
   CLI::App* check_command = add_command("check", "Check a device's kernels against the CPU",
                                         [&] { check_kernels(request.device, kernels, format); });

@@ -23,7 +23,8 @@ void print_line(std::string line) {
 
 // Numbers line up on the right, and all else on the left.
 void append_column(std::vector<std::string>& lines, const Json& objects, const std::string& key) {
-  const auto holder = std::ranges::find_if(objects, [&](const Json& object) { return object.contains(key); });
+  const auto holder = std::ranges::find_if(
+      objects, [&](const Json& object) { return object.contains(key) && !object.at(key).empty(); });
   if (holder == objects.end()) return;
   std::vector<std::string> cells{key};
   for (const Json& object : objects) cells.push_back(text_of(object.value(key, Json())));
@@ -50,16 +51,23 @@ void report(const Json& answer, Format format, void (*print_tables)(const Json&)
   }
 }
 
+void warn_about(const Json& object) {
+  if (object.contains("warning")) fmt::print(stderr, "ckplan: warning: {}\n", text_of(object.at("warning")));
+}
+
 std::string text_of(const Json& value) {
-  if (!value.is_array()) return text_of_single(value);
+  if (!value.is_structured()) return text_of_single(value);
   std::vector<std::string> items;
-  for (const Json& item : value) items.push_back(text_of_single(item));
+  for (const auto& item : value.items())
+    items.push_back((value.is_object() ? item.key() + "=" : "") + text_of_single(item.value()));
   return fmt::to_string(fmt::join(items, ","));
 }
 
 void print_fields(const Json& object, const Keys& keys) {
   const size_t width = std::ranges::max(keys, {}, &std::string::size).size();
-  for (const std::string& key : keys) fmt::print("{:<{}}  {}\n", key, width, text_of(object.at(key)));
+  for (const std::string& key : keys) {
+    if (!object.at(key).empty()) fmt::print("{:<{}}  {}\n", key, width, text_of(object.at(key)));
+  }
 }
 
 void print_table(const Json& objects, const Keys& columns) {

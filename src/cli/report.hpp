@@ -19,10 +19,13 @@ Json ask_library(ck_status (*question)(const char**));
 
 void report(const Json& answer, Format format, void (*print_tables)(const Json&));
 
+// Prints the object's "warning", if it has one, on standard error.
+void warn_about(const Json& object);
+
 // A value as a table shows it.
 std::string text_of(const Json& value);
 
-// One line per key of an object.
+// One line per key of an object, but none for an empty value.
 void print_fields(const Json& object, const Keys& keys);
 
 // One line per object of a list. A column that no object has is left out.

@@ -12,14 +12,12 @@
 namespace ck {
 
 std::vector<Dispatcher::Candidate> Dispatcher::rank(const Problem& problem) const {
-  const auto is_relevant = [&](const Kernel& kernel) {
-    return kernel.backend() == target_.backend && kernel.key().signature.op == problem.op;
-  };
   const auto order = [](const Candidate& candidate) {
     return std::tuple(candidate.refusal.has_value(), -int64_t{candidate.priority}, candidate.cost);
   };
   std::vector<Candidate> candidates;
-  for (auto& [kernel, priority] : registry_.filter(is_relevant)) {
+  for (auto& [kernel, priority] :
+       registry_.filter([&](const Kernel& each) { return is_relevant(each, problem); })) {
     Refusal refusal = kernel->refusal(problem, target_);
     const double cost = refusal ? 0 : kernel->cost(problem, target_);
     Candidate candidate{std::move(kernel), priority, std::move(refusal), cost};
@@ -30,36 +28,47 @@ std::vector<Dispatcher::Candidate> Dispatcher::rank(const Problem& problem) cons
   return candidates;
 }
 
-std::shared_ptr<const Kernel> Dispatcher::select_kernel(const Problem& problem) const {
+Refusal Dispatcher::objection(const Problem& problem, std::string_view name) const {
+  const std::shared_ptr<const Kernel> kernel = registry_.lookup(name);
+  if (!kernel) return "it is not registered";
+  if (is_relevant(*kernel, problem)) return kernel->refusal(problem, target_);
+  return fmt::format("it runs {} on {}, but the plan is for {} on {}", kernel->key().signature.op,
+                     name_of(kernel->backend()), problem.op, name_of(target_.backend));
+}
+
+std::shared_ptr<const Kernel> Dispatcher::select_kernel(const Problem& problem, Preference preference) const {
+  const auto if_able = [&](std::string_view name) -> std::shared_ptr<const Kernel> {
+    auto kernel = name.empty() ? nullptr : registry_.lookup(name);
+    return kernel && is_relevant(*kernel, problem) && kernel->supports(problem, target_) ? kernel : nullptr;
+  };
+  if (!preference.forced.empty()) return if_able(preference.forced);
+  if (auto tuned = if_able(preference.tuned)) return tuned;
   const std::vector<Candidate> candidates = rank(problem);
   return candidates.empty() || candidates.front().refusal ? nullptr : candidates.front().kernel;
 }
 
 std::shared_ptr<const Kernel> Dispatcher::require_kernel(const Problem& problem,
-                                                         std::string_view forced) const {
-  if (!forced.empty()) return forced_kernel(problem, forced);
-  std::shared_ptr<const Kernel> kernel = select_kernel(problem);
-  if (!kernel) report_no_kernel(problem);
-  return kernel;
+                                                         Preference preference) const {
+  if (auto kernel = select_kernel(problem, preference)) return kernel;
+  if (!preference.forced.empty()) report_forced_kernel(problem, preference.forced);
+  report_no_kernel(problem);
 }
 
-std::shared_ptr<const Kernel> Dispatcher::forced_kernel(const Problem& problem, std::string_view name) const {
-  std::shared_ptr<const Kernel> kernel = registry_.lookup(name);
-  if (!kernel) {
-    const std::vector<Candidate> candidates = rank(problem);
-    if (candidates.empty()) report_no_kernel(problem);
-    const auto kernel_name = [](const Candidate& each) { return std::string_view(each.kernel->name()); };
-    reject("attribute 'kernel' names {}, which is not registered; {}", quote(name),
-           suggest_among(name, candidates, kernel_name));
+bool Dispatcher::is_relevant(const Kernel& kernel, const Problem& problem) const {
+  return kernel.backend() == target_.backend && kernel.key().signature.op == problem.op;
+}
+
+void Dispatcher::report_forced_kernel(const Problem& problem, std::string_view name) const {
+  if (const std::shared_ptr<const Kernel> kernel = registry_.lookup(name)) {
+    fail(is_relevant(*kernel, problem) ? CK_ERROR_UNSUPPORTED : CK_ERROR_INVALID_ARGUMENT,
+         "kernel {} can't run this problem: {}", kernel->name(),
+         objection(problem, name).value_or("it refused"));
   }
-  if (kernel->key().signature.op != problem.op || kernel->backend() != target_.backend) {
-    reject("kernel {} runs {} on {}, but the plan is for {} on {}", kernel->name(),
-           kernel->key().signature.op, name_of(kernel->backend()), problem.op, name_of(target_.backend));
-  }
-  if (const Refusal refusal = kernel->refusal(problem, target_)) {
-    fail(CK_ERROR_UNSUPPORTED, "kernel {} can't run this problem: {}", kernel->name(), *refusal);
-  }
-  return kernel;
+  const std::vector<Candidate> candidates = rank(problem);
+  if (candidates.empty()) report_no_kernel(problem);
+  const auto kernel_name = [](const Candidate& each) { return std::string_view(each.kernel->name()); };
+  reject("attribute 'kernel' names {}, which is not registered; {}", quote(name),
+         suggest_among(name, candidates, kernel_name));
 }
 
 void Dispatcher::report_no_kernel(const Problem& problem) const {

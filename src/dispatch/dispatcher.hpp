@@ -9,7 +9,14 @@
 
 namespace ck {
 
-// Picks a problem's kernel: the forced one, else the highest priority, else the lowest cost.
+// Kernels that go before all others, by name or identifier. Either may be empty.
+struct Preference {
+  std::string_view forced{};  // this one or none
+  std::string_view tuned{};   // passed over if it is gone or refuses
+};
+
+// Picks a problem's kernel: the forced one, else the tuned one, else the highest priority, else the lowest
+// cost.
 class Dispatcher {
  public:
   struct Candidate {
@@ -24,16 +31,20 @@ class Dispatcher {
   // Every kernel of the problem's op and the target's back end: the best first, those that refuse last.
   [[nodiscard]] std::vector<Candidate> rank(const Problem& problem) const;
 
-  // Null if none takes the problem.
-  [[nodiscard]] std::shared_ptr<const Kernel> select_kernel(const Problem& problem) const;
+  // Why the kernel of this name or identifier can't run the problem; empty if it can.
+  [[nodiscard]] Refusal objection(const Problem& problem, std::string_view name) const;
 
-  // The kernel named `forced`, or the best if that is empty. Throws, with the reasons, if there is none.
+  // Null if none takes the problem.
+  [[nodiscard]] std::shared_ptr<const Kernel> select_kernel(const Problem& problem,
+                                                            Preference preference = {}) const;
+
+  // The same, but it throws, with the reasons, if there is none.
   [[nodiscard]] std::shared_ptr<const Kernel> require_kernel(const Problem& problem,
-                                                             std::string_view forced = {}) const;
+                                                             Preference preference = {}) const;
 
  private:
-  [[nodiscard]] std::shared_ptr<const Kernel> forced_kernel(const Problem& problem,
-                                                            std::string_view name) const;
+  [[nodiscard]] bool is_relevant(const Kernel& kernel, const Problem& problem) const;
+  [[noreturn]] void report_forced_kernel(const Problem& problem, std::string_view name) const;
   [[noreturn]] void report_no_kernel(const Problem& problem) const;
 
   const Registry& registry_;

@@ -53,6 +53,9 @@ class Kernel {
 
   // The problem is of the key's op and the target of this back end.
   [[nodiscard]] virtual Refusal refusal(const Problem& problem, const Target& target) const = 0;
+  [[nodiscard]] bool supports(const Problem& problem, const Target& target) const {
+    return !refusal(problem, target);
+  }
 
   // These two are asked only about what the kernel doesn't refuse. Costs are estimated microseconds.
   [[nodiscard]] virtual double cost(const Problem& problem, const Target& target) const = 0;

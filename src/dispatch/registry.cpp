@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 #include <mutex>
+#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "base/fork_safe_mutex.hpp"
@@ -17,23 +18,30 @@ Registry& Registry::instance() {
 
 bool Registry::register_kernel(std::shared_ptr<const Kernel> kernel, int priority) {
   const std::scoped_lock lock(fork_safe_mutex<Registry>());
-  Entry* twin = nullptr;
-  for (Entry& entry : entries_) {
-    if (entry.kernel->identifier() == kernel->identifier()) {
-      twin = &entry;
-    } else if (entry.kernel->name() == kernel->name()) {
-      return false;
-    }
+  const auto twin = std::ranges::find_if(
+      entries_, [&](const Entry& entry) { return entry.kernel->identifier() == kernel->identifier(); });
+  const auto namesake = std::ranges::find_if(
+      entries_, [&](const Entry& entry) { return entry.kernel->name() == kernel->name(); });
+  const bool name_is_free = namesake == entries_.end() || namesake == twin;
+  if (name_is_free && twin == entries_.end()) {
+    entries_.push_back({std::move(kernel), priority});
+    return true;
   }
-  if (twin != nullptr && twin->priority >= priority) return false;
-  (twin != nullptr ? *twin : entries_.emplace_back()) = {std::move(kernel), priority};
-  return true;
+  if (name_is_free && priority > twin->priority && kernel->backend() == twin->kernel->backend()) {
+    left_out_.push_back(twin->kernel);
+    *twin = {std::move(kernel), priority};
+    return true;
+  }
+  left_out_.push_back(std::move(kernel));
+  return false;
 }
 
 std::shared_ptr<const Kernel> Registry::lookup(std::string_view name) const {
-  const std::vector<Entry> found =
-      filter([&](const Kernel& kernel) { return kernel.identifier() == name || kernel.name() == name; });
-  return found.empty() ? nullptr : found.front().kernel;
+  const std::scoped_lock lock(fork_safe_mutex<Registry>());
+  const auto found = std::ranges::find_if(entries_, [&](const Entry& entry) {
+    return entry.kernel->identifier() == name || entry.kernel->name() == name;
+  });
+  return found == entries_.end() ? nullptr : found->kernel;
 }
 
 std::vector<Registry::Entry> Registry::filter(const std::function<bool(const Kernel&)>& keep) const {
@@ -57,6 +65,38 @@ size_t Registry::size() const {
 void Registry::clear() {
   const std::scoped_lock lock(fork_safe_mutex<Registry>());
   entries_.clear();
+  left_out_.clear();
+}
+
+std::string Registry::export_json() const {
+  using Json = nlohmann::ordered_json;
+  const auto extent = [](Extent3 shape) { return Json::array({shape.m, shape.n, shape.k}); };
+  auto list = Json::array();
+  for (const auto& [kernel, priority] : entries()) {
+    const auto& [signature, algorithm, architecture] = kernel->key();
+    list.push_back({{"name", kernel->name()},
+                    {"identifier", kernel->identifier()},
+                    {"op", signature.op},
+                    {"backend", name_of(kernel->backend())},
+                    {"architecture", architecture},
+                    {"types", signature.types},
+                    {"layouts", signature.layouts},
+                    {"epilogue", signature.epilogue},
+                    {"tile_shape", extent(algorithm.tile_shape)},
+                    {"wave_shape", extent(algorithm.wave_shape)},
+                    {"warp_tile_shape", extent(algorithm.warp_tile_shape)},
+                    {"stages", algorithm.stages},
+                    {"persistent", algorithm.is_persistent},
+                    {"priority", priority}});
+  }
+  return list.dump();
+}
+
+std::vector<std::string> Registry::left_out() const {
+  const std::scoped_lock lock(fork_safe_mutex<Registry>());
+  std::vector<std::string> names;
+  std::ranges::transform(left_out_, std::back_inserter(names), &Kernel::name);
+  return names;
 }
 
 }  // namespace ck

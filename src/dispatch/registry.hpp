@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -19,8 +20,8 @@ class Registry {
 
   static Registry& instance();
 
-  // Says whether it took the kernel. One with the same identifier is replaced only by a higher priority,
-  // and a name that belongs to another identifier is never taken.
+  // Says whether it took the kernel. One with the same identifier is replaced only by a higher priority
+  // on the same back end, and a name that belongs to another identifier is never taken.
   bool register_kernel(std::shared_ptr<const Kernel> kernel, int priority = 0);
 
   // By identifier or by name; null if there is none.
@@ -32,8 +33,15 @@ class Registry {
   [[nodiscard]] size_t size() const;
   void clear();
 
+  // A list with each kernel's name, identifier, key and priority.
+  [[nodiscard]] std::string export_json() const;
+
+  // The names of the kernels that were turned away or replaced.
+  [[nodiscard]] std::vector<std::string> left_out() const;
+
  private:
   std::vector<Entry> entries_;
+  std::vector<std::shared_ptr<const Kernel>> left_out_;  // kept, since callers may hold on to their names
 };
 
 }  // namespace ck

@@ -1,6 +1,7 @@
 #include "ops/op.hpp"
 
 #include <bit>
+#include <utility>
 
 #include "base/message.hpp"
 
@@ -25,10 +26,11 @@ Op with_common_attributes(Op op) {
   return op;
 }
 
-std::unique_ptr<Problem> plan_problem(const Op& op, const Attributes& attributes) {
+std::unique_ptr<Problem> plan_problem(const Op& op, Attributes attributes) {
   std::unique_ptr<Problem> problem = op.plan(attributes);
   problem->op = op.name;
   problem->alignment = attributes.integer("alignment");
+  problem->attributes = std::make_shared<const Attributes>(std::move(attributes));
   if (!std::has_single_bit(static_cast<uint64_t>(problem->alignment))) {
     reject("attribute 'alignment' is {}, but must be a power of two", problem->alignment);
   }

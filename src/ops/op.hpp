@@ -38,6 +38,6 @@ struct Op {
 Op with_common_attributes(Op op);
 
 // The planner's problem, with what is the same for all ops filled in and checked.
-std::unique_ptr<Problem> plan_problem(const Op& op, const Attributes& attributes);
+std::unique_ptr<Problem> plan_problem(const Op& op, Attributes attributes);
 
 }  // namespace ck

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdlib>
 #include <limits>
 #include <sstream>
@@ -125,6 +126,35 @@ hipError_t hipFreeAsync(void* data, hipStream_t /*stream*/) {
 hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKind /*kind*/,
                           hipStream_t /*stream*/) {
   std::memcpy(to, from, bytes);
+  return hipSuccess;
+}
+
+hipError_t hipMemsetAsync(void* data, int value, size_t bytes, hipStream_t /*stream*/) {
+  std::memset(data, value, bytes);
+  return hipSuccess;
+}
+
+struct ihipEvent_t {
+  std::chrono::steady_clock::time_point time;
+};
+
+hipError_t hipEventCreate(hipEvent_t* event) {
+  *event = new ihipEvent_t;
+  return hipSuccess;
+}
+
+hipError_t hipEventDestroy(hipEvent_t event) {
+  delete event;
+  return hipSuccess;
+}
+
+hipError_t hipEventRecord(hipEvent_t event, hipStream_t /*stream*/) {
+  event->time = std::chrono::steady_clock::now();
+  return hipSuccess;
+}
+
+hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t end) {
+  *milliseconds = std::chrono::duration<float, std::milli>(end->time - start->time).count();
   return hipSuccess;
 }
 

@@ -56,7 +56,7 @@ struct Toys {
   }
 
   [[nodiscard]] Outcome require(std::string_view forced = {}) const {
-    return outcome_of([&] { return dispatcher.require_kernel(problem, forced); });
+    return outcome_of([&] { return dispatcher.require_kernel(problem, {.forced = forced}); });
   }
 
   Registry registry;
@@ -131,7 +131,7 @@ TEST_CASE_METHOD(Toys, "the dispatcher ranks by priority, then cost, then age, a
   add({.name = "other_backend", .backend = Backend::cuda}, 9);
   CHECK(ranking() == Words{"preferred", "fast", "as_fast", "slow", "lowly", "refuses"});
   CHECK(dispatcher.select_kernel(problem)->name() == "preferred");
-  CHECK(dispatcher.require_kernel(problem, "lowly")->name() == "lowly");
+  CHECK(dispatcher.require_kernel(problem, {.forced = "lowly"})->name() == "lowly");
   CHECK_THAT(require("refuses"), is_refusal(CK_ERROR_UNSUPPORTED, {"refuses", "too wide"}));
   CHECK_THAT(require("other_op"), is_invalid({"gemm", "toy"}));
   CHECK_THAT(require("other_backend"), is_invalid({"cuda", "cpu"}));

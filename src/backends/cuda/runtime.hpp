@@ -12,6 +12,8 @@ namespace ck::cuda {
 
 struct Runtime {
   using Stream = cudaStream_t;
+  using Event = cudaEvent_t;
+  using Scope = ContextScope;
   using Properties = cudaDeviceProp;
 
   static constexpr Backend backend = Backend::cuda;
@@ -26,6 +28,11 @@ struct Runtime {
   static constexpr auto free_in_order = cudaFreeAsync;
   static constexpr auto copy = cudaMemcpyAsync;
   static constexpr auto synchronize = cudaStreamSynchronize;
+  static constexpr auto fill = cudaMemsetAsync;
+  static constexpr auto create_event = cudaEventCreate;
+  static constexpr auto destroy_event = cudaEventDestroy;
+  static constexpr auto record_event = cudaEventRecord;
+  static constexpr auto time_between = cudaEventElapsedTime;
   static constexpr auto get_capture = cudaStreamIsCapturing;
   static constexpr auto set_attribute = cudaFuncSetAttribute;
 

@@ -27,6 +27,8 @@ class DeviceScope {
 
 struct Runtime {
   using Stream = hipStream_t;
+  using Event = hipEvent_t;
+  using Scope = DeviceScope;
   using Properties = hipDeviceProp_t;
 
   static constexpr Backend backend = Backend::hip;
@@ -42,6 +44,11 @@ struct Runtime {
   static constexpr auto free_in_order = hipFreeAsync;
   static constexpr auto copy = hipMemcpyAsync;
   static constexpr auto synchronize = hipStreamSynchronize;
+  static constexpr auto fill = hipMemsetAsync;
+  static constexpr auto create_event = hipEventCreate;
+  static constexpr auto destroy_event = hipEventDestroy;
+  static constexpr auto record_event = hipEventRecord;
+  static constexpr auto time_between = hipEventElapsedTime;
   static constexpr auto get_capture = hipStreamIsCapturing;
   static constexpr hipError_t (*set_attribute)(const void*, hipFuncAttribute, int) = hipFuncSetAttribute;
 

@@ -68,6 +68,17 @@ Dropout dropout(const Scalars& values, StridedVector<const int64_t> state) {
 
 }  // namespace
 
+// Sequences of equal length, as long as the packed length and the limit allow.
+std::vector<int32_t> Problem::sample_indices(int slot) const {
+  const bool of_queries = slot == CK_FMHA_SEQSTART_Q;
+  const int64_t longest = of_queries ? shape.seqlen_q : shape.seqlen_k;
+  const int64_t used = std::min(of_queries ? total_q : total_k, longest * shape.batch);
+  std::vector<int32_t> starts{0};
+  for (int64_t done = 1; done <= shape.batch; ++done)
+    starts.push_back(static_cast<int32_t>(used * done / shape.batch));
+  return starts;
+}
+
 Visibility Problem::visibility(Window current_window) const {
   const int offset = diagonal_offset(spec.algorithm.mask, shape.seqlen_q, shape.seqlen_k);
   return Visibility::make(shape.seqlen_q, shape.seqlen_k, offset, current_window);

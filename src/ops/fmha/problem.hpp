@@ -15,6 +15,7 @@ namespace ck::fmha {
 class Problem final : public ck::Problem {
  public:
   void set_scalar(Scalars& values, int slot, Scalar value) const override;
+  [[nodiscard]] std::vector<int32_t> sample_indices(int slot) const override;
 
   [[nodiscard]] Visibility visibility(Window current_window) const;
   [[nodiscard]] Arguments arguments(const Bindings& bindings) const;

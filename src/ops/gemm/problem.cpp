@@ -43,6 +43,17 @@ void Problem::set_scalar(Scalars& values, int slot, Scalar value) const {
   values[slot] = value;
 }
 
+// OFFSETS for groups that take turns at a half and at one and a half of an equal share.
+std::vector<int32_t> Problem::sample_indices(int /*slot*/) const {
+  const int64_t total = form == Form::ragged_m ? shapes[0].m : shapes[0].k;
+  std::vector<int32_t> ends;
+  for (int64_t done = 1; done <= count; ++done) {
+    const int64_t halves = (2 * done) - (done < count ? done % 2 : 0);
+    ends.push_back(static_cast<int32_t>(total * halves / (int64_t{2} * count)));
+  }
+  return ends;
+}
+
 Product Problem::listed_product(const Bindings& bindings, int group) const {
   const size_t first_slot = size_t{slots_per_group} * group;
   Product product = shapes[group];

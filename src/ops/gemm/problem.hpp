@@ -36,6 +36,7 @@ struct Operand {
 class Problem final : public ck::Problem {
  public:
   void set_scalar(Scalars& values, int slot, Scalar value) const override;
+  [[nodiscard]] std::vector<int32_t> sample_indices(int slot) const override;
 
   // All but `list`, for which there is listed_product.
   [[nodiscard]] Arguments arguments(const Bindings& bindings) const;

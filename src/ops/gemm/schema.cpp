@@ -28,14 +28,30 @@ constexpr AttributeDef sizes_attribute(std::string_view name, std::string_view d
   return {.name = name, .kind = CK_KIND_LIST, .derived = derived, .help = help};
 }
 
+constexpr AttributeDef layout_attribute(std::string_view name, std::string_view strides,
+                                        std::string_view help) {
+  AttributeDef def = choice_attribute(name, layout_names, help);
+  def.shorthand_for = strides;
+  return def;
+}
+
+constexpr auto tuned_splits = std::to_array<int64_t>({1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128});
+
+constexpr AttributeDef split_attribute{
+    .name = "split_k",
+    .min = 1,
+    .max = max_split_k,
+    .derived = "the kernel's choice",
+    .help = "into how many parts K is cut, to be summed side by side; at most K",
+    .tuned = tuned_splits};
+
 std::vector<AttributeDef> with_operand_attributes(std::vector<AttributeDef> defs) {
   defs.insert(defs.begin(), type_attribute("dtype", required, "the type of A and B"));
   defs.insert(defs.end(),
               {type_attribute("out_dtype", "dtype", "the type of E: dtype or fp32"),
-               choice_attribute("a_layout", layout_names, "whether A's rows or columns are contiguous"),
-               choice_attribute("b_layout", layout_names, "whether B's rows or columns are contiguous"),
-               integer_attribute("split_k", 1, max_split_k, "the kernel's choice",
-                                 "into how many parts K is cut, to be summed side by side; at most K")});
+               layout_attribute("a_layout", "A.strides", "whether A's rows or columns are contiguous"),
+               layout_attribute("b_layout", "B.strides", "whether B's rows or columns are contiguous"),
+               split_attribute});
   return defs;
 }
 

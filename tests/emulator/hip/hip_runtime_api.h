@@ -26,6 +26,8 @@ struct ihipStream_t {
 };
 using hipStream_t = ihipStream_t*;
 
+using hipEvent_t = struct ihipEvent_t*;
+
 struct hipDeviceProp_t {
   const char* name;
   const char* gcnArchName;
@@ -54,6 +56,12 @@ hipError_t hipFree(void* data);
 hipError_t hipMallocAsync(void** data, size_t bytes, hipStream_t stream);
 hipError_t hipFreeAsync(void* data, hipStream_t stream);
 hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKind kind, hipStream_t stream);
+hipError_t hipMemsetAsync(void* data, int value, size_t bytes, hipStream_t stream);
+
+hipError_t hipEventCreate(hipEvent_t* event);
+hipError_t hipEventDestroy(hipEvent_t event);
+hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream);
+hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t end);
 
 hipError_t hipStreamSynchronize(hipStream_t stream);
 hipError_t hipStreamIsCapturing(hipStream_t stream, hipStreamCaptureStatus* status);

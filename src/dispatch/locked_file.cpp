@@ -1,0 +1,94 @@
+#include "dispatch/locked_file.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <chrono>
+#include <system_error>
+#include <thread>
+
+namespace ck {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+
+// A writer needs milliseconds, so one that takes this long is stopped or stuck.
+constexpr auto longest_wait = 10s;
+
+void require(bool succeeded, std::string_view action, const std::string& path) {
+  if (succeeded) return;
+  const int cause = errno;
+  throw std::system_error(cause, std::generic_category(), fmt::format("{} {}", action, path));
+}
+
+std::string with_folder_made(const fs::path& path) {
+  const fs::path real = fs::weakly_canonical(fs::absolute(path));
+  std::error_code error;
+  fs::create_directories(real.parent_path(), error);
+  if (error) throw std::system_error(error, "making the folder " + real.parent_path().string());
+  return real;
+}
+
+void write_durably(int file, std::string_view content, const std::string& path) {
+  while (!content.empty()) {
+    const ssize_t written = write(file, content.data(), content.size());
+    require(written >= 0 || errno == EINTR, "writing", path);
+    if (written > 0) content.remove_prefix(written);
+  }
+  require(fsync(file) == 0, "writing", path);
+}
+
+}  // namespace
+
+LockedFile::Descriptor::Descriptor(const std::string& path, int flags)
+    : number(open(path.c_str(), flags | O_CREAT | O_CLOEXEC, 0666)) {
+  require(number >= 0, "opening", path);
+}
+
+LockedFile::Descriptor::~Descriptor() {
+  flock(number, LOCK_UN);
+  close(number);
+}
+
+// The lock is on a file of its own, since this one is replaced. The kernel frees it if the process dies.
+LockedFile::LockedFile(const fs::path& path) : path_(with_folder_made(path)), lock_(path_ + ".lock", O_RDWR) {
+  const auto deadline = std::chrono::steady_clock::now() + longest_wait;
+  while (flock(lock_.number, LOCK_EX | LOCK_NB) != 0) {
+    require(errno == EWOULDBLOCK && std::chrono::steady_clock::now() < deadline, "waiting for the lock",
+            path_ + ".lock");
+    std::this_thread::sleep_for(2ms);
+  }
+}
+
+void LockedFile::replace(std::string_view content) const {
+  struct stat old{};
+  const bool exists = stat(path_.c_str(), &old) == 0;
+  // Renaming would succeed on a file that its owner has made read-only.
+  if (exists) require(access(path_.c_str(), W_OK) == 0, "writing", path_);
+
+  const std::string draft = path_ + ".new";
+  unlink(draft.c_str());  // that a killed writer has left
+  try {
+    const Descriptor file(draft, O_WRONLY | O_EXCL);
+    if (exists) fchmod(file.number, old.st_mode);  // some file systems have no modes
+    write_durably(file.number, content, draft);
+    require(rename(draft.c_str(), path_.c_str()) == 0, "replacing", path_);
+  } catch (const std::system_error&) {
+    unlink(draft.c_str());
+    throw;
+  }
+}
+
+std::string LockedFile::keep_copy(std::string_view suffix) const {
+  for (int number = 1;; ++number) {
+    std::string copy = fmt::format("{}.{}-{}", path_, suffix, number);
+    if (fs::copy_file(path_, copy, fs::copy_options::skip_existing)) return copy;
+  }
+}
+
+}  // namespace ck

@@ -1,0 +1,135 @@
+#include "dispatch/tuning_file.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cmath>
+#include <fstream>
+#include <nlohmann/json.hpp>
+#include <stdexcept>
+#include <system_error>
+
+#include "build_stamp.hpp"
+#include "dispatch/locked_file.hpp"
+
+namespace ck {
+namespace {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::json;
+
+constexpr int format_version = 1;
+
+// A file that no release can use, and so the only kind that may be replaced without being understood.
+class Damage : public std::runtime_error {
+ public:
+  explicit Damage(const std::string& cause) : std::runtime_error("is damaged: " + cause) {}
+};
+
+Json empty_document() { return {{"version", format_version}, {"entries", Json::array()}}; }
+
+// The parser's message starts with its own code, and may end with any length of the file's bytes.
+std::string_view gist(std::string_view message) {
+  message.remove_prefix(message.find("] ") + 2);
+  return message.substr(0, message.find("; last read"));
+}
+
+Json parse(const std::string& path) {
+  std::error_code error;
+  const fs::file_type type = fs::status(path, error).type();
+  if (type == fs::file_type::not_found) return empty_document();
+  // Opening a pipe would wait for ever.
+  if (!error && type != fs::file_type::regular) throw std::runtime_error("is not a regular file");
+  std::ifstream file(path);
+  if (!file) throw std::system_error(errno, std::generic_category(), "can't be read");
+  if ((file >> std::ws).eof()) return empty_document();
+  try {
+    return Json::parse(file.seekg(0));
+  } catch (const Json::exception& fault) {
+    throw Damage(fmt::format("it is not JSON in UTF-8 ({})", gist(fault.what())));
+  }
+}
+
+void check_entry(const Json& entry, size_t number) {
+  for (const char* field : {"device", "op", "problem", "kernel"}) {
+    if (!entry.contains(field) || !entry[field].is_string())
+      throw Damage(fmt::format("entry {} has no text under '{}'", number, field));
+  }
+  const auto settings = entry.find("settings");
+  if (settings == entry.end()) return;
+  if (!settings->is_object() ||
+      !std::all_of(settings->begin(), settings->end(), std::mem_fn(&Json::is_number_integer)))
+    throw Damage(fmt::format("the 'settings' of entry {} are not names with integers", number));
+}
+
+// What it throws reads on from the file's name.
+Json read_document(const std::string& path) {
+  Json document = parse(path);
+  const auto given = document.find("version");
+  if (given == document.end() || !given->is_number() || *given < 1)
+    throw Damage("it has no 'version' of 1 or more");
+  if (*given > format_version) {
+    throw std::runtime_error(
+        fmt::format("has format version {}, from a newer release; ckplan {} reads up to {}", given->dump(),
+                    version, format_version));
+  }
+  if (!document["entries"].is_array()) throw Damage("it has no list of 'entries'");
+  size_t number = 0;
+  for (const Json& entry : document["entries"]) check_entry(entry, ++number);
+  return document;
+}
+
+TuningKey key_of(const Json& entry) { return {entry["problem"], entry["op"], entry["device"]}; }
+
+// All else stays as it is, with any fields that a later release has added.
+void put(Json& document, const TuningKey& key, const Winner& winner, double time_us) {
+  auto& entries = document["entries"].get_ref<Json::array_t&>();
+  std::erase_if(entries, [&](const Json& entry) { return key_of(entry) == key; });
+  entries.push_back({{"device", key.device},
+                     {"op", key.op},
+                     {"problem", key.problem},
+                     {"kernel", winner.kernel},
+                     {"settings", winner.settings},
+                     {"time_us", std::round(time_us * 100) / 100},
+                     {"release", version}});
+}
+
+std::string about(const std::string& path, std::string_view text) {
+  return fmt::format("the tuning cache {} {}", path, text);
+}
+
+}  // namespace
+
+TuningFile read_tuning_file(const std::string& path) try {
+  const Json document = read_document(path);
+  TuningFile file;
+  for (const Json& entry : document["entries"])
+    file.winners[key_of(entry)] = {entry["kernel"], entry.value("settings", Settings{})};
+  return file;
+} catch (const std::runtime_error& fault) {
+  return {{}, about(path, fault.what()) + "; plans are made without it"};
+}
+
+SaveOutcome add_to_tuning_file(const std::string& path, const TuningKey& key, const Winner& winner,
+                               double time_us) try {
+  const LockedFile file(path);
+  std::string warning;
+  Json document;
+  try {
+    document = read_document(path);
+  } catch (const Damage& damage) {
+    warning =
+        about(path, damage.what()) + "; it is kept as " + file.keep_copy("damaged") + ", and begun anew";
+    document = empty_document();
+  } catch (const std::runtime_error& fault) {
+    return {false, about(path, fault.what()) + "; it is left as it is, and the result is not saved"};
+  }
+  put(document, key, winner, time_us);
+  file.replace(document.dump(2, ' ', false, Json::error_handler_t::replace) + '\n');
+  return {true, warning};
+} catch (const std::system_error& fault) {
+  return {false, about(path, "can't be written, so the result is not saved: ") + fault.what()};
+}
+
+}  // namespace ck
