@@ -1,7 +1,9 @@
 #include "api/plan.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
+#include <memory_resource>
 #include <utility>
 
 #include "api/caller_struct.hpp"
@@ -22,6 +24,27 @@ const Item& numbered(const std::vector<Item>& items, int64_t number, std::string
 
 bool is_aligned(const void* data, size_t alignment) {
   return (reinterpret_cast<uintptr_t>(data) & (alignment - 1)) == 0;
+}
+
+struct BoundSlot {
+  uintptr_t address;
+  bool is_input;
+  int slot;
+  auto operator<=>(const BoundSlot&) const = default;
+};
+
+// Only equal pointers are certain to collide: views of one packed buffer interleave harmlessly.
+void refuse_shared_outputs(const std::vector<TensorSlot>& slots, std::span<BoundSlot> bound) {
+  std::ranges::sort(bound);  // at each address, outputs come first
+  for (size_t first = 0, next = 1; next < bound.size(); ++next) {
+    const TensorSlot& tensor = slots[bound[first].slot];
+    if (bound[next].address != bound[first].address) {
+      first = next;
+    } else if (!bound[first].is_input && bound[next].slot != tensor.may_replace) {
+      reject("the output {} and {} have the same pointer, but must not share memory", tensor.name,
+             slots[bound[next].slot].name);
+    }
+  }
 }
 
 }  // namespace
@@ -172,25 +195,20 @@ void Plan::check_workspace(const void* data, size_t bytes) const {
 
 void Plan::check_complete(const Bindings& bindings) const {
   const std::vector<TensorSlot>& slots = problem().tensors;
-  const auto holds_data = [&](size_t slot) {
-    return slots[slot].use != CK_USE_UNUSED && slots[slot].desc.element_count() > 0;
-  };
-  for (size_t slot = 0; slot < slots.size(); ++slot) {
-    if (!holds_data(slot)) continue;
-    const void* data = bindings.tensor(slot);
-    if (data == nullptr && slots[slot].use == CK_USE_REQUIRED) {
+  std::array<std::byte, 1024> room;  // spares all but long lists an allocation
+  std::pmr::monotonic_buffer_resource memory(room.data(), room.size());
+  std::pmr::vector<BoundSlot> bound(&memory);
+  bound.reserve(slots.size());
+  for (int slot = 0; slot < std::ssize(slots); ++slot) {
+    if (slots[slot].use == CK_USE_UNUSED || slots[slot].desc.element_count() == 0) continue;
+    if (const void* data = bindings.tensor(slot)) {
+      bound.push_back({reinterpret_cast<uintptr_t>(data), slots[slot].direction == CK_DIRECTION_IN, slot});
+    } else if (slots[slot].use == CK_USE_REQUIRED) {
       fail(CK_ERROR_UNBOUND_SLOT, "{} (slot {}) is unbound, but {} requires it", slots[slot].name, slot,
            problem().op);
     }
-    if (data == nullptr || slots[slot].direction == CK_DIRECTION_IN) continue;
-    // Only equal pointers are certain to collide: views of one packed buffer interleave harmlessly.
-    for (size_t other = 0; other < slots.size(); ++other) {
-      if (other != slot && bindings.tensor(other) == data && holds_data(other)) {
-        reject("the output {} and {} have the same pointer, but must not share memory", slots[slot].name,
-               slots[other].name);
-      }
-    }
   }
+  refuse_shared_outputs(slots, bound);
 }
 
 void Plan::run(Bindings bindings, void* stream) const {

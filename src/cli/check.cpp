@@ -49,15 +49,18 @@ Settings with(Settings settings, const std::string& name, const std::string& val
   return settings;
 }
 
+// A kernel's types begin with that of its inputs, unless it takes several.
+std::string input_type_of(const std::string& types) {
+  return types.starts_with("fp16") || types.starts_with("fp32") ? types.substr(0, 4) : "bf16";
+}
+
 class KernelCheck {
  public:
   KernelCheck(const Json& kernel, std::string device)
       : name_(kernel.at("name")),
         op_(kernel.at("op")),
-        dtype_(kernel.at("types")),
-        device_(std::move(device)) {
-    if (dtype_ == "any") dtype_ = "bf16";
-  }
+        dtype_(input_type_of(kernel.at("types"))),
+        device_(std::move(device)) {}
 
   Json run() {
     int problems = 0;

@@ -18,10 +18,37 @@ ProblemSizes in_every_width(const Settings& problem, int padding) {
   return sizes;
 }
 
-}  // namespace
+// Beginning with `first` of the four, so that a kernel for all layouts meets another in each problem.
+ProblemSizes in_every_layout(const Settings& problem, int first) {
+  ProblemSizes sizes;
+  for (int layouts = first; layouts < first + 4; ++layouts) {
+    Settings& settings = sizes.emplace_back(problem);
+    settings.emplace_back(layouts % 4 < 2 ? "a_layout=row" : "a_layout=col");
+    settings.emplace_back(layouts % 2 == 0 ? "b_layout=col" : "b_layout=row");
+  }
+  return sizes;
+}
 
-std::vector<ProblemSizes> problems_for(const std::string& op) {
-  if (!op.starts_with("fmha_")) throw std::logic_error("check has no problems for " + op);
+std::vector<ProblemSizes> gemm_problems() {
+  return {
+      in_every_layout({"m=256", "n=256", "k=256"}, 0),
+      in_every_layout({"m=136", "n=264", "k=200", "alpha=0.125", "beta=0.5", "has_bias=1", "activation=gelu"},
+                      1),
+      in_every_layout({"m=16", "n=136", "k=504", "batch=2", "split_k=3"}, 2),
+      in_every_layout({"m=131", "n=67", "k=97", "out_dtype=fp32"}, 3),
+  };
+}
+
+std::vector<ProblemSizes> grouped_gemm_problems() {
+  return {
+      in_every_layout({"group_m=256,128", "group_n=128,256", "k=256", "split_k=2"}, 0),
+      in_every_layout({"form=ragged_m", "groups=4", "m=328", "n=136", "k=72"}, 1),
+      in_every_layout({"form=ragged_k", "groups=4", "m=136", "n=72", "k=328"}, 2),
+      in_every_layout({"group_m=131,0,5", "group_n=67,9,130", "group_k=97,3,0", "out_dtype=fp32"}, 3),
+  };
+}
+
+std::vector<ProblemSizes> attention_problems() {
   return {
       // Whole tiles.
       in_every_width({"batch=1", "nhead_q=2", "seqlen_q=256", "seqlen_k=256"}, 0),
@@ -38,6 +65,15 @@ std::vector<ProblemSizes> problems_for(const std::string& op) {
                       "dropout_p=0.25"},
                      0),
   };
+}
+
+}  // namespace
+
+std::vector<ProblemSizes> problems_for(const std::string& op) {
+  if (op == "gemm") return gemm_problems();
+  if (op == "grouped_gemm") return grouped_gemm_problems();
+  if (op.starts_with("fmha_")) return attention_problems();
+  throw std::logic_error("check has no problems for " + op);
 }
 
 std::vector<std::string> ops_before(const std::string& op) {

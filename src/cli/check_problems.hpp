@@ -1,4 +1,4 @@
-// What `ckplan check` tries a kernel on. These are the only lines of the command that know an op.
+// What `ckplan check` tries a kernel on.
 #pragma once
 
 #include <string>
@@ -8,7 +8,7 @@ namespace ckplan::cli {
 
 using Settings = std::vector<std::string>;  // name=value
 
-// One kind of problem at several sizes, from the widest. A kernel gets the first that it takes.
+// One kind of problem in several sizes or layouts. A kernel gets the first that it takes.
 using ProblemSizes = std::vector<Settings>;
 
 // Without a dtype, which is the kernel's.

@@ -65,6 +65,18 @@ Buffer upload(const char* device, const ck_tensor_info& tensor, const std::vecto
   });
 }
 
+// The only integers in any problem here. Each ragged group is longer than the one before it.
+Buffer upload_offsets(const Plan& plan, size_t groups) {
+  const bool has_ragged_rows = plan.tensor(CK_GROUPED_GEMM_B).rank == 3;
+  const int64_t total = plan.tensor(CK_GROUPED_GEMM_A).shape[has_ragged_rows ? 0 : 1];
+  std::vector<int32_t> offsets;
+  for (size_t end = 1; end <= groups; ++end)
+    offsets.push_back(static_cast<int32_t>(total * end * end / (groups * groups)));
+  Buffer buffer(plan.info().device, groups * sizeof(int32_t));
+  buffer.upload(offsets.data());
+  return buffer;
+}
+
 std::vector<float> download(const ck_tensor_info& tensor, const Buffer& buffer) {
   return with_element_type(tensor, [&]<class Element>(Element) {
     std::vector<Element> elements(buffer.size() / sizeof(Element));
@@ -84,6 +96,8 @@ HostTensors run_on_host_tensors(Plan plan, HostTensors& inputs) {
     const size_t count = element_count(tensor);
     if (tensor.direction == CK_DIRECTION_OUT) {
       buffers.emplace(slot, upload(info.device, tensor, std::vector<float>(count, NAN)));
+    } else if (tensor.dtype == CK_DTYPE_INT32) {
+      buffers.emplace(slot, upload_offsets(plan, count));
     } else {
       if (!inputs.contains(tensor.name)) inputs[tensor.name] = normal_values(count, slot);
       buffers.emplace(slot, upload(info.device, tensor, inputs[tensor.name]));

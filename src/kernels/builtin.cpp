@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "kernels/cpu/fmha_kernels.hpp"
+#include "kernels/cpu/gemm_kernels.hpp"
 #include "kernels/hopper/fmha_kernels.hpp"
 #include "kernels/portable/fmha_kernels.hpp"
 
@@ -10,6 +11,7 @@ namespace ck {
 
 void register_builtin_kernels(Registry& registry) {
   cpu::register_fmha_kernels(registry);
+  cpu::register_gemm_kernels(registry);
   hopper::register_fmha_kernels(registry);
   portable::register_fmha_kernels(registry);
 }

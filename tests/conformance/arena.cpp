@@ -4,6 +4,32 @@
 #include <utility>
 
 namespace ck::test {
+namespace {
+
+int64_t aligned(int64_t bytes) {
+  constexpr int64_t allocation_alignment = 256;
+  return (bytes + allocation_alignment - 1) / allocation_alignment * allocation_alignment;
+}
+
+}  // namespace
+
+Spread Spread::past_32_bits(Axis axis, int64_t slabs) {
+  constexpr int64_t reach_bytes = (int64_t{1} << 31) * sizeof(float);
+  return {.far_axis = axis, .slabs = slabs, .pitch = aligned((reach_bytes / (slabs - 1)) + 1)};
+}
+
+View place_after(int64_t& bytes, View view, const Axes& stored_shape, int64_t alignment) {
+  const int64_t element_bytes = traits_of(view.type).bytes;
+  int64_t below = 0;
+  int64_t above = element_bytes;
+  for (size_t axis = 0; axis < stored_shape.size(); ++axis) {
+    const int64_t reach = view.strides[axis] * std::max<int64_t>(stored_shape[axis] - 1, 0) * element_bytes;
+    (reach < 0 ? below : above) += std::abs(reach);
+  }
+  view.origin = aligned(bytes + below) + std::max(alignment, element_bytes);
+  bytes = aligned(view.origin + above + guard_bytes);
+  return view;
+}
 
 std::byte* DevicePool::take(int64_t bytes) {
   constexpr int64_t smallest = 16 << 20;

@@ -42,7 +42,22 @@ struct Spread {
   Axis far_axis = batch_axis;
   int64_t slabs = 1;
   int64_t pitch = 0;  // bytes from one slab to the next
+
+  // The last index lies over 2^31 elements of any type from the first.
+  static Spread past_32_bits(Axis axis, int64_t slabs);
 };
+
+// Puts a view behind the `bytes` taken so far, and adds it and a guard band to them. Its pointer is no better
+// aligned than it has to be. `stored_shape` is what must fit there.
+View place_after(int64_t& bytes, View view, const Axes& stored_shape, int64_t alignment);
+
+// The key of the view whose pointer is nearest to an offset, and the offset from that pointer.
+template <class Views>
+auto nearest_view(const Views& views, int64_t offset) {
+  const auto distance = [&](const auto& entry) { return std::abs(offset - entry.second.origin); };
+  const auto& [key, view] = *std::ranges::min_element(views, {}, distance);
+  return std::pair{key, offset - view.origin};
+}
 
 // The tensors of one problem. The host keeps an image of what the device should hold, which starts as poison.
 class Arena {

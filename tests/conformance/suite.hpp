@@ -1,6 +1,8 @@
 // What the command line chose, and what all tests of one run share.
 #pragma once
 
+#include <cmath>
+#include <limits>
 #include <map>
 #include <set>
 #include <string>
@@ -20,6 +22,17 @@ struct Suite {
   DevicePool workspace_memory;
 
   [[nodiscard]] bool is_cpu() const { return device == "cpu"; }
+  [[nodiscard]] bool has_work_limit() const { return work_limit < std::numeric_limits<double>::max(); }
+
+  [[nodiscard]] std::set<std::string> kernels_of(const std::string& op) const {
+    return kernels.contains(op) ? kernels.at(op) : std::set<std::string>{};
+  }
+
+  [[nodiscard]] std::string how_to_repeat(const std::string& description) const {
+    return "repeat with --device " + device + " --seed " + std::to_string(seed) +
+           (has_work_limit() ? " --work-limit " + std::to_string(std::llround(work_limit)) : "") +
+           " --only '" + description + "'";
+  }
 };
 
 Suite& suite();

@@ -28,7 +28,7 @@ AttributeList::AttributeList(const std::string& text) {
     const std::string name = setting.substr(0, setting.find('='));
     Value& value = values_[name];
     value.text = setting.substr(name.size() + 1);
-    if (name.ends_with(".strides")) value.list = read_list(value.text);
+    if (name.ends_with(".strides") || name.starts_with("group_")) value.list = read_list(value.text);
   }
 }
 

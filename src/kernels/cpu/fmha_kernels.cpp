@@ -124,8 +124,7 @@ class FmhaKernel final : public Kernel {
   }
 
   [[nodiscard]] double cost(const Problem& problem, const Target& target) const override {
-    constexpr double flops_per_microsecond = 7e4;  // of one core
-    return effort(fmha::problem_of(problem)) / (flops_per_microsecond * target.compute_units);
+    return microseconds_for(effort(problem), target.compute_units);
   }
 
   [[nodiscard]] std::unique_ptr<Schedule> schedule(const Problem& problem,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 
+#include "kernels/cpu/effort.hpp"
 #include "kernels/cpu/fmha_job.hpp"
 #include "kernels/cpu/fmha_sequences.hpp"
 #include "kernels/cpu/scratch.hpp"
@@ -112,17 +113,5 @@ Stage convert_stage(const fmha::Problem& problem, int threads);
 Stage bias_gradient_stage(const fmha::Problem& problem, int threads);
 Stage sink_gradient_stage(const fmha::Problem& problem, int threads);
 Stage randval_stage(const fmha::Problem& problem, int threads);
-
-// Moving an element takes about as long as this much arithmetic.
-inline constexpr double flops_per_element = 16;
-
-// The op's arithmetic, and what moving its tensors costs in the same unit.
-inline double effort(const fmha::Problem& problem) {
-  double elements = 0;
-  for (const TensorSlot& slot : problem.tensors) {
-    if (slot.use != CK_USE_UNUSED) elements += static_cast<double>(slot.desc.element_count());
-  }
-  return problem.flops + (flops_per_element * elements);
-}
 
 }  // namespace ck::cpu

@@ -3,13 +3,13 @@
 #include <omp.h>
 
 #include "base/integer.hpp"
+#include "kernels/cpu/effort.hpp"
 
 namespace ck::cpu {
 namespace {
 
-constexpr double flops_worth_threads = 2e6;  // about what waking them costs
-constexpr double flops_worth_a_draw = 5e5;   // makes the contended counter cheap
-constexpr double setup_in_rows = 12;         // what a task costs beyond its rows
+constexpr double flops_worth_a_draw = 5e5;  // makes the contended counter cheap
+constexpr double setup_in_rows = 12;        // what a task costs beyond its rows
 
 // The length with which the last thread is done soonest. Under a causal mask the longest task takes twice
 // the mean, so several threads can't do better than two rounds.
@@ -31,9 +31,7 @@ int best_block_length(const Workload& workload, int64_t all_heads, int threads) 
 }  // namespace
 
 TaskGrid::TaskGrid(const Workload& workload, int threads)
-    : batch_(workload.batch),
-      heads_(workload.heads),
-      threads_(workload.flops < flops_worth_threads ? 1 : threads) {
+    : batch_(workload.batch), heads_(workload.heads), threads_(useful_threads(workload.flops, threads)) {
   if (all_heads() == 0 || workload.length == 0) return;
   block_length_ = best_block_length(workload, all_heads(), threads_);
   blocks_ = ceil_div(workload.length, block_length_);
@@ -53,7 +51,7 @@ Launch TaskGrid::launch(std::string_view kernel) const {
 void TaskGrid::on_each_worker(const std::function<void(int)>& work) const {
   if (workers_ == 1) work(0);
   if (workers_ <= 1) return;
-  // The whole team, even for fewer workers: libgomp ends the threads that a smaller team leaves out.
+    // The whole team, even for fewer workers: libgomp ends the threads that a smaller team leaves out.
 #pragma omp parallel num_threads(std::min(threads_, omp_get_max_threads()))
   if (omp_get_thread_num() < workers_) work(omp_get_thread_num());
 }

@@ -6,8 +6,6 @@
 
 namespace ck::cpu {
 
-using fmha::Range;
-
 // An empty result has size 0 and still lies inside `bounds`.
 constexpr Range clamp(Range range, Range bounds) {
   const int begin = std::clamp(range.begin, bounds.begin, bounds.end);

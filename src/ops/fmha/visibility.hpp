@@ -6,23 +6,14 @@
 
 #include "base/host_device.hpp"
 #include "base/integer.hpp"
+#include "base/range.hpp"
 
 namespace ck::fmha {
 
 // Keeps every sum of two positions and a tile's length inside an int.
 inline constexpr int max_sequence_length = 1 << 29;
 
-// The positions from `begin` up to, but without, `end`.
-struct Range {
-  int begin = 0;
-  int end = 0;
-
-  [[nodiscard]] CK_HOST_DEVICE constexpr bool empty() const { return end <= begin; }
-  [[nodiscard]] CK_HOST_DEVICE constexpr int size() const { return end - begin; }
-  [[nodiscard]] CK_HOST_DEVICE constexpr bool contains(int position) const {
-    return position >= begin && position < end;
-  }
-};
+using ck::Range;
 
 // The numbers of the tiles that hold `positions`.
 CK_HOST_DEVICE constexpr Range tiles_holding(Range positions, int tile_length) {

@@ -5,21 +5,11 @@
 
 #include "base/host_device.hpp"
 #include "base/integer.hpp"
+#include "base/range.hpp"
 
 namespace ck::gemm {
 
-struct Range {
-  int begin = 0;
-  int end = 0;
-
-  [[nodiscard]] CK_HOST_DEVICE constexpr int size() const { return end - begin; }
-
-  // The nearest position from begin to end, both included.
-  [[nodiscard]] CK_HOST_DEVICE constexpr int clamp(int64_t position) const {
-    if (position < begin) return begin;
-    return position < end ? static_cast<int>(position) : end;
-  }
-};
+using ck::Range;
 
 // Where each ragged group ends, on an axis of length `total`.
 struct Offsets {
@@ -45,9 +35,7 @@ CK_HOST_DEVICE constexpr int steps_per_split(int k, int step_size, int splits) {
 
 // One split's share of K. It starts on a step, and the last ones may be short or empty.
 CK_HOST_DEVICE constexpr Range split_range(int k, int step_size, int splits, int split) {
-  const int64_t share = int64_t{steps_per_split(k, step_size, splits)} * step_size;
-  const Range all{0, k};
-  return {all.clamp(split * share), all.clamp((split + 1) * share)};
+  return Range{0, k}.part(split, int64_t{steps_per_split(k, step_size, splits)} * step_size);
 }
 
 }  // namespace ck::gemm

@@ -4,6 +4,7 @@
 #include "conformance/attention/operands.hpp"
 #include "conformance/attention/run.hpp"
 #include "conformance/attention/variants.hpp"
+#include "conformance/plans.hpp"
 #include "conformance/suite.hpp"
 #include "support/attribute_list.hpp"
 
@@ -24,14 +25,8 @@ TEST_CASE("every registered kernel runs and is right", "[attention][quick]") {
                     .layouts = {{CK_FMHA_BIAS, aligned_rows}}};
   std::ranges::copy(in_both_widths({biased}), std::back_inserter(cases));
   check_in_every_type(cases);
-  if (!suite().only.empty()) return;
-  REQUIRE_FALSE(suite().kernels.empty());
-  for (const auto& [op, kernels] : suite().kernels) {
-    for (const std::string& kernel : kernels) {
-      INFO(kernel << " never ran");
-      CHECK(suite().kernels_run.contains(kernel));
-    }
-  }
+  check_every_kernel_ran(
+      {"fmha_fwd", "fmha_bwd", "fmha_bwd_ograd_dot_o", "fmha_bwd_dqdkdv", "fmha_bwd_convert_dq"});
 }
 
 TEST_CASE("one small problem down each path", "[attention][quick]") {

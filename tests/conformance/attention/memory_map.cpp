@@ -7,11 +7,7 @@
 namespace ck::test {
 namespace {
 
-constexpr int64_t allocation_alignment = 256;
-
 int64_t round_up(int64_t value, int64_t multiple) { return (value + multiple - 1) / multiple * multiple; }
-
-int64_t aligned(int64_t bytes) { return round_up(bytes, allocation_alignment); }
 
 Axes strides_of(const Axes& shape, const Layout& layout) {
   Axes strides{};
@@ -30,19 +26,10 @@ Axes strides_of(const Axes& shape, const Layout& layout) {
 // several.
 View append(MemoryMap& map, const Case& problem, Slot slot, Axes stored_shape) {
   if (problem.far_axis) stored_shape[*problem.far_axis] = 1;
-  View view{.type = type_of(problem, slot),
-            .shape = shape_of(problem, slot),
-            .strides = strides_of(stored_shape, layout_of(problem, slot))};
-  const int64_t element_bytes = traits_of(view.type).bytes;
-  int64_t below = 0;
-  int64_t above = element_bytes;
-  for (size_t axis = 0; axis < stored_shape.size(); ++axis) {
-    const int64_t reach = view.strides[axis] * std::max<int64_t>(stored_shape[axis] - 1, 0) * element_bytes;
-    (reach < 0 ? below : above) += std::abs(reach);
-  }
-  view.origin = aligned(map.slab_bytes + below) + std::max<int64_t>(problem.alignment, element_bytes);
-  map.slab_bytes = aligned(view.origin + above + guard_bytes);
-  return view;
+  const View view{.type = type_of(problem, slot),
+                  .shape = shape_of(problem, slot),
+                  .strides = strides_of(stored_shape, layout_of(problem, slot))};
+  return place_after(map.slab_bytes, view, stored_shape, problem.alignment);
 }
 
 void append_packed(MemoryMap& map, const Case& problem, const std::array<Slot, 3>& parts) {
@@ -58,9 +45,7 @@ void append_packed(MemoryMap& map, const Case& problem, const std::array<Slot, 3
 
 // The axis must be no longer in any tensor than in Q.
 Spread spread_along(const Case& problem, Axis axis) {
-  constexpr int64_t reach_bytes = (int64_t{1} << 31) * sizeof(float);
-  const int64_t slabs = shape_of(problem, CK_FMHA_Q)[axis];
-  return {.far_axis = axis, .slabs = slabs, .pitch = aligned((reach_bytes / (slabs - 1)) + 1)};
+  return Spread::past_32_bits(axis, shape_of(problem, CK_FMHA_Q)[axis]);
 }
 
 }  // namespace

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
-#include <limits>
 
 #include "conformance/attention/dropout.hpp"
 #include "conformance/attention/trial.hpp"
@@ -21,18 +20,15 @@ std::vector<ElementType> offered_types() {
 
 bool has_offered_type(const Case& problem) { return std::ranges::count(offered_types(), problem.type) > 0; }
 
-std::string limit_option() {
-  const bool has_limit = suite().work_limit < std::numeric_limits<double>::max();
-  return has_limit ? " --work-limit " + std::to_string(std::llround(suite().work_limit)) : "";
-}
-
 // A case that is too much work for the device is still planned at its full size.
 Case within_work_limit(const Case& problem) {
   Case smaller = scaled_down(problem, suite().work_limit);
   if (describe(smaller) != describe(problem)) {
     INFO(describe(problem));
-    for (const auto& [op, kernels] : suite().kernels)
+    for (const auto& [op, kernels] : suite().kernels) {
+      if (!op.starts_with("fmha_")) continue;
       CHECK_NOTHROW(Plan(op, suite().device, AttributeList(attributes_of(problem)).attributes()));
+    }
   }
   return smaller;
 }
@@ -43,8 +39,9 @@ void check_cases(std::vector<Case> cases) {
   std::erase_if(cases, [](const Case& problem) {
     return !has_offered_type(problem) || describe(problem).find(suite().only) == std::string::npos;
   });
-  const size_t refused = std::erase_if(
-      cases, [](const Case& problem) { return !is_offered(problem, {"fmha_fwd", "fmha_bwd"}); });
+  const size_t refused = std::erase_if(cases, [](const Case& problem) {
+    return !is_offered(problem, {"fmha_fwd", "fmha_bwd"});
+  });
   if (cases.empty()) SKIP("no case is left for this device and --only");
   if (refused > 0) WARN("skipped " << refused << " cases with features that the device refuses");
 
@@ -65,8 +62,7 @@ void check_cases(std::vector<Case> cases) {
     references[index] = make_reference(scaled[index], suite().seed, kept[index]);
 
   for (size_t index = 0; index < cases.size(); ++index) {
-    INFO("repeat with --device " << suite().device << " --seed " << suite().seed << limit_option()
-                                 << " --only '" << describe(cases[index]) << "'");
+    INFO(suite().how_to_repeat(describe(cases[index])));
     check_on_device(scaled[index], references[index]);
   }
 }

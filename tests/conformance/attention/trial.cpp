@@ -10,6 +10,7 @@
 #include "conformance/attention/inputs.hpp"
 #include "conformance/attention/memory_map.hpp"
 #include "conformance/attention/operands.hpp"
+#include "conformance/plans.hpp"
 #include "conformance/suite.hpp"
 #include "support/attribute_list.hpp"
 
@@ -20,14 +21,6 @@ using ckplan::Plan;
 using Slots = std::vector<Slot>;
 
 constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
-
-template <class MakePlan>
-std::optional<Plan> if_supported(MakePlan make_plan) try {
-  return make_plan();
-} catch (const ckplan::Error& error) {
-  if (error.status() != CK_ERROR_UNSUPPORTED) throw;
-  return std::nullopt;
-}
 
 bool has_stage_ops(const Case& problem) {
   return suite().kernels.contains("fmha_bwd_dqdkdv") &&
@@ -136,14 +129,9 @@ class Trial {
   }
 
   void run_on_workspace(Plan& plan, const Slots& outputs, int executions) {
-    const size_t bytes = plan.info().workspace_bytes;
-    const GuardedWorkspace workspace(suite().workspace_memory, static_cast<int64_t>(bytes));
-    plan.set_workspace(workspace.data(), bytes);
     upload_without(outputs);
-    for (int execution = 0; execution < executions; ++execution) plan.execute();
+    execute_on_guarded_workspace(plan, executions);
     arena_.download();
-    CHECK(workspace.guards_are_intact());
-    suite().kernels_run.insert(plan.info().kernel);
   }
 
   void upload_without(const Slots& outputs) {
@@ -154,10 +142,9 @@ class Trial {
   void check_outputs(const Slots& outputs) {
     for (const Slot slot : in_use(outputs)) check_values(slot, arena_.accept(view(slot)), slot);
     if (const auto offset = arena_.first_stray_write()) {
-      const auto distance = [&](const auto& entry) { return std::abs(*offset - entry.second.origin); };
-      const auto& [slot, nearest] = *std::ranges::min_element(map_.views, {}, distance);
-      FAIL_CHECK("an input, gap or guard band changed, " << *offset - nearest.origin
-                                                         << " bytes from the pointer of " << name_of(slot));
+      const auto [slot, distance] = nearest_view(map_.views, *offset);
+      FAIL_CHECK("an input, gap or guard band changed, " << distance << " bytes from the pointer of "
+                                                         << name_of(slot));
     }
   }
 
@@ -177,20 +164,17 @@ class Trial {
     return true;
   }
 
-  // One for each kernel that takes the problem.
   [[nodiscard]] std::vector<Plan> forced_plans(const std::string& op) const {
-    std::vector<Plan> plans;
-    for (const std::string& kernel : suite().kernels[op]) {
-      if (auto plan = if_supported([&] { return bound_plan(op, " kernel=" + kernel); }))
-        plans.push_back(std::move(*plan));
-    }
-    // Where there is none, the dispatcher throws with the reasons.
-    if (plans.empty()) plans.push_back(bound_plan(op));
+    std::vector<Plan> plans = test::forced_plans(op, attributes_);
+    for (Plan& plan : plans) plan = bound(std::move(plan));
     return plans;
   }
 
-  [[nodiscard]] Plan bound_plan(const std::string& op, const std::string& more_attributes = "") const {
-    Plan plan(op, suite().device, AttributeList(attributes_ + more_attributes).attributes());
+  [[nodiscard]] Plan bound_plan(const std::string& op) const {
+    return bound({op, suite().device, AttributeList(attributes_).attributes()});
+  }
+
+  [[nodiscard]] Plan bound(Plan plan) const {
     for (const auto& [slot, place] : map_.views) {
       if (plan.tensor(slot).use != CK_USE_UNUSED) plan.set_tensor(slot, arena_.pointer(place));
     }
@@ -232,10 +216,8 @@ class Trial {
 
 bool is_offered(const Case& problem, const std::vector<std::string>& ops) {
   if (problem.is_plain() || suite().is_cpu()) return true;
-  const AttributeList attributes(attributes_of(problem));
-  return std::ranges::all_of(ops, [&](const std::string& op) {
-    return if_supported([&] { return Plan(op, suite().device, attributes.attributes()); }).has_value();
-  });
+  return std::ranges::all_of(
+      ops, [&](const std::string& op) { return plan_if_supported(op, attributes_of(problem)).has_value(); });
 }
 
 void check_on_device(const Case& problem, const Reference& reference) { Trial(problem, reference).check(); }

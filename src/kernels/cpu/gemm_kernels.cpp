@@ -1,0 +1,137 @@
+#include "kernels/cpu/gemm_kernels.hpp"
+
+#include <limits>
+
+#include "base/message.hpp"
+#include "kernels/cpu/effort.hpp"
+#include "kernels/cpu/gemm_worker.hpp"
+#include "kernels/cpu/task_grid.hpp"
+
+namespace ck::cpu {
+namespace {
+
+void check_offsets(const gemm::Offsets& offsets, std::string_view axis) {
+  for (int group = 0; group < offsets.groups; ++group) {
+    const Range range = offsets.range(group);
+    if (offsets.unchecked_end(group) == range.end) continue;
+    reject("group {}: OFFSETS ends it at {}, but it must end from its start, {}, to {}, which is {}", group,
+           offsets.unchecked_end(group), range.begin, axis, offsets.total);
+  }
+}
+
+int64_t tile_count(const gemm::Problem& problem, const GemmTiling& tiling) {
+  return problem.most_tiles(tiling.rows, tiling.columns);
+}
+
+// Each task is a head of one row, so that a thread gets its tasks in order.
+TaskGrid grid_of(int64_t tasks, double flops, int threads) {
+  return {{.batch = 1, .heads = static_cast<int>(tasks), .length = 1, .flops = flops}, threads};
+}
+
+class GemmSchedule final : public Schedule {
+ public:
+  GemmSchedule(const gemm::Problem& problem, std::string_view kernel, int threads)
+      : problem_(problem),
+        tiling_(choose_tiling(problem, threads)),
+        multiplying_(grid_of(tile_count(problem, tiling_) * tiling_.splits, effort(problem), threads)),
+        merging_(grid_of(is_split() ? tile_count(problem, tiling_) : 0,
+                         flops_per_element * static_cast<double>(partial_count()), threads)) {
+    launches.push_back(multiplying_.launch(kernel));
+    if (is_split()) launches.push_back(merging_.launch("cpu_gemm_merge"));
+
+    GemmJob job;
+    job.tiling = tiling_;
+    Scratch measure;
+    [[maybe_unused]] const GemmWorker worker(job, measure);
+    bytes_per_worker_ = static_cast<int64_t>(measure.bytes());
+
+    WorkspaceLayout layout;
+    list_ = layout.reserve<gemm::Product>(problem.form == gemm::Form::list ? problem.count : 0);
+    partials_ = layout.reserve<float>(partial_count());
+    scratch_ =
+        layout.reserve<std::byte>(std::max(multiplying_.workers(), merging_.workers()) * bytes_per_worker_);
+    workspace_bytes = layout.bytes();
+  }
+
+  void run(const Bindings& bindings, Device& /*device*/, void* /*stream*/) const override {
+    GemmJob job{problem_.arguments(bindings), problem_.dtype, problem_.out_dtype, tiling_,
+                partials_.in(bindings.workspace)};
+    check_offsets(job.offsets, job.form == gemm::Form::ragged_m ? "M" : "K");
+    if (job.form == gemm::Form::list) job.list = fill_list(bindings);
+    run_grid(multiplying_, job, bindings, [&](GemmWorker& worker, TileCursor& tiles, int task) {
+      if (const GemmTile* tile = tiles.find(task / tiling_.splits))
+        worker.multiply_tile(*tile, task % tiling_.splits);
+    });
+    run_grid(merging_, job, bindings, [](GemmWorker& worker, TileCursor& tiles, int task) {
+      if (const GemmTile* tile = tiles.find(task)) worker.merge_tile(*tile);
+    });
+  }
+
+ private:
+  [[nodiscard]] bool is_split() const { return tiling_.splits > 1; }
+  [[nodiscard]] int64_t partial_count() const {
+    return is_split() ? tiling_.splits * problem_.output_count : 0;
+  }
+
+  [[nodiscard]] const gemm::Product* fill_list(const Bindings& bindings) const {
+    gemm::Product* list = list_.in(bindings.workspace);
+    for (int group = 0; group < problem_.count; ++group)
+      list[group] = problem_.listed_product(bindings, group);
+    return list;
+  }
+
+  template <class DoTask>
+  void run_grid(const TaskGrid& grid, const GemmJob& job, const Bindings& bindings, DoTask do_task) const {
+    grid.run([&](int thread) {
+      Scratch scratch(scratch_.in(bindings.workspace) + (thread * bytes_per_worker_));
+      return [&, worker = GemmWorker(job, scratch), tiles = TileCursor(job, tiling_)](
+                 const Task& task) mutable { do_task(worker, tiles, task.head); };
+    });
+  }
+
+  const gemm::Problem& problem_;
+  GemmTiling tiling_;
+  TaskGrid multiplying_;
+  TaskGrid merging_;
+  int64_t bytes_per_worker_ = 0;
+  WorkspaceLayout::Part<gemm::Product> list_;
+  WorkspaceLayout::Part<float> partials_;
+  WorkspaceLayout::Part<std::byte> scratch_;
+};
+
+// One kernel per op takes every type, layout and size.
+class GemmKernel final : public Kernel {
+ public:
+  explicit GemmKernel(std::string_view op)
+      : Kernel("cpu_" + std::string(op), Backend::cpu,
+               {.signature = {.op = std::string(op), .types = "any", .layouts = "any", .epilogue = "any"},
+                .algorithm = {.is_persistent = true},
+                .architecture = "cpu"}) {}
+
+  [[nodiscard]] Refusal refusal(const Problem& any, const Target& target) const override {
+    const gemm::Problem& problem = gemm::problem_of(any);
+    const GemmTiling tiling = choose_tiling(problem, target.compute_units);
+    const int64_t tasks = tile_count(problem, tiling) * tiling.splits;
+    if (tasks <= std::numeric_limits<int>::max()) return std::nullopt;
+    return fmt::format("the tiles times the splits make {} tasks, but the CPU takes fewer than 2^31", tasks);
+  }
+
+  [[nodiscard]] double cost(const Problem& problem, const Target& target) const override {
+    return microseconds_for(effort(problem), target.compute_units);
+  }
+
+  [[nodiscard]] std::unique_ptr<Schedule> schedule(const Problem& problem,
+                                                   const Target& target) const override {
+    return std::make_unique<GemmSchedule>(gemm::problem_of(problem), name(), target.compute_units);
+  }
+};
+
+}  // namespace
+
+void register_gemm_kernels(Registry& registry) {
+  for (const std::string_view op : {gemm::gemm_op, gemm::grouped_op}) {
+    registry.register_kernel(std::make_shared<GemmKernel>(op));
+  }
+}
+
+}  // namespace ck::cpu
