@@ -5,6 +5,7 @@ a flushed cache, and the medians are printed as a Markdown table.
 """
 
 import argparse
+import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,7 +13,7 @@ from pathlib import Path
 import torch
 
 import ckplan.torch
-from bench import attention_options
+from bench import attention_options, gemm, grouped
 from bench.family import forced_family
 from bench.report import Result, Table, Times
 from bench.study import Case, Race
@@ -20,7 +21,7 @@ from bench.timing import Clocks, compare
 
 DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
 # Each adds its options to a parser, and makes a study of them.
-COMMANDS = {"attention": attention_options}
+COMMANDS = {"attention": attention_options, "gemm": gemm, "grouped": grouped}
 
 
 def parse_arguments(argv: list[str]) -> argparse.Namespace:
@@ -48,6 +49,7 @@ def add_common_options(parser: argparse.ArgumentParser) -> None:
     add("--device", choices=["cuda", "cpu"], default="cuda" if torch.cuda.is_available() else "cpu")
     add("--dtype", choices=DTYPES, help="default: bf16 on a GPU, fp32 on the CPU")
     add("--family", default="", help="use only kernels whose names start with this, such as portable")
+    add("--split-k", type=int, help="for products: use this, and not the planner's choice")
     add("--seconds", type=float, default=0.15, help="least time for each comparison (default: %(default)s)")
     add("--json", type=Path, metavar="FILE", help="write the results here too")
 
@@ -65,7 +67,7 @@ def run_race(case: Case, race: Race, clocks: Clocks, seconds: float, times_pytho
         shape=str(case.shape),
         variant=case.variant,
         direction=race.direction,
-        kernel=" + ".join(kernels),
+        kernel=race.kernel or " + ".join(kernels),
         peer=peer,
         flops=race.flops,
         peer_flops=race.peer_flops or race.flops,
@@ -79,9 +81,10 @@ def main(argv: list[str]) -> None:
     arguments = parse_arguments(argv)
     study, device = arguments.study(arguments), torch.device(arguments.device)
     clocks, table = Clocks(device), Table(study, device, arguments.dtype)
+    forced = {"split_k": arguments.split_k} if arguments.split_k else {}
 
     def run_case(case: Case) -> Iterator[Result]:
-        with forced_family(arguments.family):
+        with forced_family(arguments.family, **forced):
             for race in case.races():
                 yield run_race(case, race, clocks, arguments.seconds, table.shows_python)
 
@@ -105,4 +108,5 @@ def main(argv: list[str]) -> None:
 
 
 if __name__ == "__main__":
+    os.environ.setdefault("CKPLAN_TUNING_CACHE", "off")  # figures are those of a fresh installation
     main(sys.argv[1:])

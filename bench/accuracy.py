@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 # A result may be this many times as far from float64 as the plain formula in the input's type is.
-ERROR_FACTORS = {"out": 2, "lse": 2, "dq": 3, "dk": 3, "dv": 3, "dbias": 3, "dsinks": 3}
+FORWARD_RESULTS = ("out", "lse")
+FORWARD_FACTOR, GRADIENT_FACTOR = 2, 3
 # How many float32 rounding steps of a sum's absolute terms are allowed on top, for sums that cancel.
 CANCELLATION_STEPS = 4
 
@@ -105,6 +106,27 @@ def largest_error(result: Tensor, exact: Tensor) -> float:
     return largest((result - exact).masked_fill(result == exact, 0))
 
 
+def require_accuracy(
+    name: str,
+    result: Tensor,
+    exact: Tensor,
+    yardstick: Tensor,
+    terms: Tensor,
+    rounded_to: torch.dtype | None = None,
+) -> None:
+    """The rule for every op. `terms` sums the absolute values of what `exact` sums."""
+    if result.shape != exact.shape:
+        raise AssertionError(f"{name} has shape {list(result.shape)}, not {list(exact.shape)}")
+    error = largest_error(result, exact)
+    allowed = (
+        (FORWARD_FACTOR if name in FORWARD_RESULTS else GRADIENT_FACTOR) * largest_error(yardstick, exact)
+        + torch.finfo(rounded_to or result.dtype).eps * largest(exact.nan_to_num(neginf=0))
+        + CANCELLATION_STEPS * torch.finfo(torch.float32).eps * largest(terms)
+    )
+    if not error <= allowed:
+        raise AssertionError(f"{name} is off by {error:.3g}, but may be off by {allowed:.3g} at most")
+
+
 @torch.no_grad()
 def check_attention(
     results: Mapping[str, Tensor],
@@ -118,7 +140,7 @@ def check_attention(
     align: str = "top_left",
     **features: Any,
 ) -> None:
-    """Raises AssertionError unless each of `results`, named as in ERROR_FACTORS, is accurate enough."""
+    """Raises AssertionError unless each of `results`, named as in `plain_formula`, is accurate enough."""
     given, dtype = Features(**features), q.dtype
     inputs = q, k, v, d_out, score_offsets(q, k, window, align, given)
     scale = q.shape[-1] ** -0.5 if scale is None else scale
@@ -127,15 +149,6 @@ def check_attention(
     exponent = max(1, largest(exact["lse"].nan_to_num(neginf=0)))
 
     for name, result in results.items():
-        if result.shape != exact[name].shape:
-            raise AssertionError(f"{name} has shape {list(result.shape)}, not {list(exact[name].shape)}")
-        error = largest_error(result, exact[name])
         # DSINKS is float32, but is summed from O, which has the input's type.
-        step = torch.finfo(dtype if name == "dsinks" else result.dtype).eps
-        allowed = (
-            ERROR_FACTORS[name] * largest_error(yardstick[name], exact[name])
-            + step * largest(exact[name].nan_to_num(neginf=0))
-            + CANCELLATION_STEPS * torch.finfo(torch.float32).eps * largest(terms[name]) * exponent
-        )
-        if not error <= allowed:
-            raise AssertionError(f"{name} is off by {error:.3g}, but may be off by {allowed:.3g} at most")
+        rounded_to = dtype if name == "dsinks" else None
+        require_accuracy(name, result, exact[name], yardstick[name], exponent * terms[name], rounded_to)

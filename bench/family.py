@@ -6,15 +6,16 @@ from typing import Any
 from unittest.mock import patch
 
 from ckplan import Plan
-from ckplan.torch import _fmha
+from ckplan.torch import _fmha, _gemm
 
 
 @contextmanager
-def forced_family(prefix: str) -> Iterator[None]:
-    """Each plan gets the best kernel whose name starts with `prefix`."""
+def forced_family(prefix: str, **forced: Any) -> Iterator[None]:
+    """Each plan gets the attributes `forced`, and the best kernel whose name starts with `prefix`."""
     create = Plan.__init__
 
     def create_in_family(plan: Plan, *names: str, **attributes: Any) -> None:
+        attributes |= forced
         create(plan, *names, **attributes)
         if plan.kernel.startswith(prefix):
             return None
@@ -33,3 +34,4 @@ def forced_family(prefix: str) -> Iterator[None]:
 
 def forget_plans() -> None:
     _fmha.prepare.cache_clear()
+    _gemm.prepare.cache_clear()

@@ -1,7 +1,8 @@
-"""The attention problems that are timed."""
+"""The sizes of the problems that are timed, and attention's suites."""
 
 import re
 from argparse import ArgumentTypeError
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -30,6 +31,21 @@ SUITES = {
     "cpu": ["1,8,2048,64"],
 }
 MOST_DECODING_QUERIES = 16
+
+
+class Sizes(tuple[int, ...]):
+    def __str__(self) -> str:
+        return ", ".join(map(str, self))
+
+
+def sizes_parser(form: str, *counts: int) -> Callable[[str], Sizes]:
+    def parse(text: str) -> Sizes:
+        sizes = text.replace(" ", "").split(",")
+        if len(sizes) not in counts or not all(re.fullmatch(r"[1-9]\d*", size) for size in sizes):
+            raise ArgumentTypeError(f"{text!r} is not {form} in positive integers")
+        return Sizes(map(int, sizes))
+
+    return parse
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ class Race:
     flops: float
     bytes: float
     peer_flops: float = 0  # where the peers' job is another one
+    kernel: str = ""  # where ours doesn't go through ckplan.torch, which tells
 
 
 @dataclass(frozen=True)

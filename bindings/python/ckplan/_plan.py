@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, Self, SupportsFloat, SupportsIndex
 
 from ckplan import _abi
-from ckplan._catalog import schemas
+from ckplan._catalog import Slots, schemas
 from ckplan._dlpack import View, contiguous_strides, view_of
 from ckplan._error import Error
 from ckplan._library import ask_json, check, library
@@ -66,14 +66,14 @@ class Plan:
 
     def set_tensor(self, slot: str | SupportsIndex, array: object) -> None:
         """Binds any DLPack array, without a copy, and keeps it alive while it is bound. None unbinds."""
-        tensor = self._tensors[schemas()[self.op].slot("tensor", slot)]
+        tensor = self._tensors.by_number[self._tensors.number(slot)]
         view = None if array is None else self._tensor_view(tensor, array)
         check(library().ck_plan_set_tensor(self._handle, tensor["slot"], view and view.address))
         self._bound[tensor["name"]] = view
 
     def set_scalar(self, slot: str | SupportsIndex, value: SupportsFloat) -> None:
         """Changes a scalar from the value that the planner derived."""
-        index = schemas()[self.op].slot("scalar", slot)
+        index = schemas()[self.op].scalars.number(slot)
         number = as_number(f"scalar {slot!r}", value)
         if isinstance(number, int):
             check(library().ck_plan_set_scalar_int(self._handle, index, number))
@@ -127,8 +127,9 @@ class Plan:
         return f"<ckplan.Plan {self.op} on {self.device}: {self.kernel}>"
 
     @cached_property
-    def _tensors(self) -> list[dict[str, Any]]:
-        return list(self.info["tensors"])
+    def _tensors(self) -> Slots:
+        """The plan's own, since a list of groups has more than its op declares."""
+        return Slots(self.op, "tensor", self.info["tensors"])
 
     def _view(self, what: str, array: object, *, is_written: bool) -> View:
         view = view_of(what, array)

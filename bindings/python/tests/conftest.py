@@ -1,5 +1,9 @@
+import os
+
 import pytest
 import torch
+
+os.environ["CKPLAN_TUNING_CACHE"] = "off"
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch finds no GPU")
 
@@ -17,3 +21,11 @@ def gpu(request):
 @pytest.fixture(autouse=True)
 def _seeded():
     torch.manual_seed(0)
+
+
+@pytest.fixture
+def fresh_compiler():
+    # The cache on disk doesn't notice a change to a custom op's Python code.
+    with torch.compiler.config.patch(force_disable_caches=True):
+        yield
+    torch.compiler.reset()

@@ -6,6 +6,7 @@ import torch
 import ckplan
 from attention_cases import check, differentiate, judge, make_inputs
 from ckplan.torch import attention
+from views import shifted
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
@@ -49,10 +50,6 @@ def test_sizes(device, sizes):
     check(make_inputs(device, **sizes), causal=True)
 
 
-def shifted(tensor):
-    return torch.cat([tensor.new_zeros(1), tensor.flatten()])[1:].view_as(tensor)
-
-
 VIEWS = {
     "heads first": lambda x: x.transpose(1, 2).contiguous().transpose(1, 2),
     "length first": lambda x: x.transpose(0, 1).contiguous().transpose(0, 1),
@@ -89,7 +86,7 @@ def test_views_are_not_copied():
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU], acc_events=True) as profile:
         differentiate(ckplan.torch.scaled_dot_product_attention, *inputs, enable_gqa=True)
     names = {event.name for event in profile.events()}
-    assert "aten::empty_strided" in names
+    assert "AttentionBackward" in names
     assert "aten::copy_" not in names
 
 

@@ -1,7 +1,7 @@
 """bench/: that it runs, counts rightly, and favours neither side."""
 
 import json
-from itertools import count
+from itertools import count, product
 
 import pytest
 
@@ -9,6 +9,7 @@ import ckplan.torch
 from bench import attention, timing
 from bench.__main__ import main
 from bench.features import FEATURES
+from bench.grouped import DIRECTIONS, FORMS
 from bench.shapes import Shape
 
 QUICK = ["--shape", "2,4/2,128,64", "--mask", "causal", "--seconds", "0"]
@@ -60,6 +61,20 @@ def test_a_refused_problem_does_not_stop_the_next(run, capsys):
     with pytest.raises(SystemExit, match=r"1, 1, 20, 300, full: .*hdim_q"):
         run("--shape", "1,1,20,300", "1,1,20,8", "--mask", "full", "--device", "cpu")
     assert "| 1, 1, 20, 8 | full | backward |" in capsys.readouterr().out
+
+
+def test_products_are_timed_in_each_layout_and_with_an_epilogue(device, run):
+    options = "--layout", "nt", "tn", "--epilogue", "none", "gelu", "--split-k", "2"
+    results = run("gemm", "--shape", "2,24,40,56", "--device", device, *options)
+    assert [each["variant"] for each in results] == ["nt", "nt, gelu", "tn", "tn, gelu"]
+    assert {each["flops"] for each in results} == {2 * 2 * 24 * 40 * 56}
+
+
+@pytest.mark.parametrize("shape", ["9,64,24,16", "3,50,7,9"])
+def test_groups_are_timed_in_each_form_and_pass(device, run, shape):
+    results = run("grouped", "--shape", shape, "--device", device, "--form", *FORMS, "--pass", *DIRECTIONS)
+    assert [(each["variant"], each["direction"]) for each in results] == list(product(FORMS, DIRECTIONS))
+    assert all(each["kernel"] for each in results)
 
 
 def test_a_wrong_result_is_not_timed(monkeypatch, capsys):

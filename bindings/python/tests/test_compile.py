@@ -11,15 +11,7 @@ from attention_cases import check, differentiate, judge, make_inputs
 from ckplan.torch import attention, scaled_dot_product_attention
 from ckplan.torch._fmha import Options
 
-pytestmark = pytest.mark.compile
-
-
-@pytest.fixture(autouse=True)
-def _fresh_compiler():
-    # The cache on disk doesn't notice a change to a custom op's Python code.
-    with torch.compiler.config.patch(force_disable_caches=True):
-        yield
-    torch.compiler.reset()
+pytestmark = [pytest.mark.compile, pytest.mark.usefixtures("fresh_compiler")]
 
 
 def test_attention(device):

@@ -1,5 +1,6 @@
 """Checks the public functions' arguments one by one, and brings each into the form that the ops take."""
 
+from collections.abc import Sequence
 from numbers import Integral, Real
 from operator import index
 
@@ -72,13 +73,23 @@ def checked_bias(name: str, bias: Tensor) -> Tensor:
     return bias
 
 
-def operands(q: Tensor, k: Tensor, v: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Checks that they are plain tensors, and casts them as autocast does for PyTorch's attention."""
-    q, k, v = checked_tensor("q", q), checked_tensor("k", k), checked_tensor("v", v)
-    device_type = "cuda" if q.is_cuda else "cpu"
-    if torch.is_autocast_enabled(device_type):
-        dtype = torch.get_autocast_dtype(device_type)
-        q, k, v = (
-            x.to(dtype) if x.is_floating_point() and x.dtype != torch.float64 else x for x in (q, k, v)
-        )
-    return q, k, v
+def operands(names: str, *tensors: Tensor) -> Sequence[Tensor]:
+    """Checks that they are plain tensors, and casts them as autocast does for PyTorch's products."""
+    for position, tensor in enumerate(tensors):
+        checked_tensor(names[position], tensor)
+    device_type = "cuda" if tensors[0].is_cuda else "cpu"
+    if not torch.is_autocast_enabled(device_type):
+        return tensors
+    dtype = torch.get_autocast_dtype(device_type)
+    return [x.to(dtype) if x.is_floating_point() and x.dtype != torch.float64 else x for x in tensors]
+
+
+def broadcast_lengths(shapes: Sequence[Sequence[int]]) -> list[int] | None:
+    """The shape that they broadcast to, if there is one."""
+    common = []
+    for axis in range(-max([len(shape) for shape in shapes]), 0):
+        lengths = [shape[axis] for shape in shapes if -axis <= len(shape) and shape[axis] != 1] or [1]
+        if any(length != lengths[0] for length in lengths):
+            return None
+        common.append(lengths[0])
+    return common

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ckplan._error import UNSUPPORTED, Error
 from ckplan.torch._arguments import (
+    broadcast_lengths,
     checked_bias,
     checked_length,
     checked_number,
@@ -82,7 +83,7 @@ def attention(
         checked_length("max_seqlen_q", max_seqlen_q),
         checked_length("max_seqlen_k", max_seqlen_k),
     )
-    q, k, v = operands(q, k, v)
+    q, k, v = operands("qkv", q, k, v)
     features = {}
     if bias is not None:
         features["bias"] = checked_bias("bias", bias)
@@ -100,8 +101,8 @@ def attention(
     ):
         if tensor is not None:
             features[name] = checked_tensor(name, tensor)
-    out, lse = attend(q, k, v, features, options)
-    return (out, lse) if return_lse else out
+    outputs = attend(q, k, v, features, options, return_lse)
+    return tuple(outputs) if return_lse else outputs[0]
 
 
 def scaled_dot_product_attention(
@@ -126,7 +127,7 @@ def scaled_dot_product_attention(
             features["attn_mask"] = checked_bias("attn_mask", attn_mask)
     dropout_p = checked_number("dropout_p", dropout_p, 1)
     options = Options(checked_scale(scale), -1, 0 if is_causal else -1, align, None, True, 0.0, dropout_p)
-    q, k, v = operands(query, key, value)
+    q, k, v = operands("qkv", query, key, value)
     q_shape, k_shape, v_shape = q.shape, k.shape, v.shape
     if (
         len(q_shape) == len(k_shape) == len(v_shape) == 4
@@ -147,15 +148,15 @@ def scaled_dot_product_attention(
 
 
 def attend(
-    q: Tensor, k: Tensor, v: Tensor, features: dict[str, Tensor], options: Options
+    q: Tensor, k: Tensor, v: Tensor, features: dict[str, Tensor], options: Options, needs_lse: bool = False
 ) -> Sequence[Tensor]:
     if options.dropout_p == 1:  # which PyTorch allows, and no kernel does
-        out, lse = differentiable_attention(q, k, v, features, options._replace(dropout_p=0.0))
+        out, lse = differentiable_attention(q, k, v, features, options._replace(dropout_p=0.0), True)
         return out * 0, lse
     if options.dropout_p:
         # Seeding, checkpointing, the compiler and graph capture all know what to do with PyTorch's own draw.
         features["dropout_p"] = torch.randint(RNG_STATE_RANGE, (2,), device=q.device)
-    return differentiable_attention(q, k, v, features, options)
+    return differentiable_attention(q, k, v, features, options, needs_lse)
 
 
 def attend_batches(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, options: Options) -> Tensor:
@@ -196,11 +197,8 @@ def broadcast_operands(q: Tensor, k: Tensor, v: Tensor, enable_gqa: bool) -> tup
             refuse("key and value must both have heads, or neither")
         tensors[1:] = [x.repeat_interleave(lcm(heads_k, heads_v) // x.shape[-3], -3) for x in tensors[1:]]
 
-    leading = []
-    for axis in range(max(rank, 4) - (3 if enable_gqa else 2)):
-        lengths = [x.shape[axis] for x in tensors if x.shape[axis] != 1] or [1]
-        if any(length != lengths[0] for length in lengths):
-            refuse("leading dimensions must broadcast (grouped heads need enable_gqa=True)")
-        leading.append(lengths[0])
+    leading = broadcast_lengths([x.shape[: -3 if enable_gqa else -2] for x in tensors])
+    if leading is None:
+        refuse("leading dimensions must broadcast (grouped heads need enable_gqa=True)")
     tensors = [x.expand(*leading, *x.shape[len(leading) :]) for x in tensors]
     return list(tensors[0].shape[-rank:-2]), tensors

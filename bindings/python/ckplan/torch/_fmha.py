@@ -20,9 +20,17 @@ from ckplan.torch._fmha_features import (
     feature_attributes,
     slot_of,
 )
-from ckplan.torch._launch import DTYPE_NAMES, Launch, Layout, LayoutKey, describe, device_name
+from ckplan.torch._launch import (
+    CACHED_PLANS,
+    DTYPE_NAMES,
+    Launch,
+    Layout,
+    LayoutKey,
+    describe,
+    device_name,
+    resolved,
+)
 
-CACHED_PLANS = 1024
 # The inputs of a pass are q, k, v and the features' tensors. Backward adds these, DLSE where there is one.
 BACKWARD_INPUTS = ("O", "LSE", "DO", "DLSE")
 
@@ -138,11 +146,8 @@ def has_gradient(feature: str, options: Options) -> bool:
 
 def run(op: str, inputs: Sequence[Tensor], options: Options, has_backward: bool = False) -> list[Tensor]:
     """Returns O and LSE, or the gradients. With `has_backward`, what backward would refuse is refused now."""
-    if any(map(Tensor.is_neg, inputs)):  # a view such as z.conj().imag doesn't hold its values in memory
-        inputs = [tensor.resolve_neg() for tensor in inputs]
-    keys, addresses, alignment = describe(inputs)
-    # A CPU plan is cut for OpenMP's thread count, which PyTorch sets in each thread only once it is asked.
-    threads = torch.get_num_threads()
+    inputs = resolved(inputs)
+    keys, addresses, alignment, threads = describe(inputs)
     follows_torch = options.deterministic is None
     if not (torch._C._get_deterministic_algorithms() if follows_torch else options.deterministic):
         return prepare(op, keys, alignment, options, threads, has_backward, False)(addresses)

@@ -1,21 +1,17 @@
-"""Attention's gradient, behind an autograd.Function and behind custom ops.
+"""Attention's gradient, behind an autograd.Function and behind custom ops."""
 
-A tracer can see only the custom ops, but each call of one costs tens of microseconds more.
-"""
-
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 
 from ckplan._error import UNSUPPORTED, Error
 from ckplan.torch._fmha import Options, Problem, has_gradient, run
 from ckplan.torch._fmha_features import BIASES
 from ckplan.torch._launch import Layout
+from ckplan.torch._tracing import bare_apply, needs_custom_op
 
-PLAIN_TYPES = frozenset((Tensor, torch.nn.Parameter))
 OPTIONS_SCHEMA = (
     "float? scale, SymInt window_left, SymInt window_right, str align, bool? deterministic, "
     "bool heads_first, float softcap, float dropout_p, SymInt? max_seqlen_q, SymInt? max_seqlen_k, "
@@ -24,9 +20,9 @@ OPTIONS_SCHEMA = (
 
 
 def differentiable_attention(
-    q: Tensor, k: Tensor, v: Tensor, features: dict[str, Tensor], options: Options
+    q: Tensor, k: Tensor, v: Tensor, features: dict[str, Tensor], options: Options, needs_lse: bool
 ) -> Sequence[Tensor]:
-    """Returns O and LSE, by the cheapest way that serves the caller. A bias comes first in `features`."""
+    """Returns O, and LSE at least if it is needed, by the cheapest way. A bias comes first in `features`."""
     inputs = (q, k, v, *features.values())
     has_backward = q.requires_grad or k.requires_grad or v.requires_grad
     if features:
@@ -35,14 +31,10 @@ def differentiable_attention(
     has_backward = has_backward and torch.is_grad_enabled()
 
     outputs: Sequence[Tensor]
-    if is_traced():
-        outputs = forward_op(list(inputs), has_backward, *options)
-    elif torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
-        raise Error("attention supports neither torch.func's transforms nor forward-mode AD", UNSUPPORTED)
-    elif has_subclass(inputs):
+    if needs_custom_op(inputs):
         outputs = forward_op(list(inputs), has_backward, *options)
     elif has_backward:
-        outputs = apply_attention(options, *inputs)
+        outputs = apply_attention(options, needs_lse, *inputs)
     else:
         outputs = run("fmha_fwd", inputs, options)
     return outputs
@@ -50,16 +42,6 @@ def differentiable_attention(
 
 def with_bias_grad(inputs: Sequence[Tensor], options: Options) -> Options:
     return options._replace(has_bias_grad=options.features.startswith(BIASES) and inputs[3].requires_grad)
-
-
-def is_traced() -> bool:
-    """A tracer or a dispatch mode would see a direct call allocate its outputs, and never fill them."""
-    return torch.compiler.is_compiling() or torch._C._len_torch_dispatch_stack() > 0 or torch._C._is_tracing()
-
-
-def has_subclass(tensors: Sequence[Tensor]) -> bool:
-    """A subclass may only wrap its values, as a pending collective's result does. An op unwraps it."""
-    return not PLAIN_TYPES.issuperset(map(type, tensors))
 
 
 def keep_for_backward(ctx: Any, tensors: Sequence[Tensor], options: Options) -> None:
@@ -94,22 +76,21 @@ def by_input(gradients: Sequence[Tensor], options: Options) -> Sequence[Tensor |
 
 class Attention(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, options: Options, *inputs: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(ctx: Any, options: Options, needs_lse: bool, *inputs: Tensor) -> tuple[Tensor, ...]:
         out, lse = run("fmha_fwd", inputs, options, True)
         keep_for_backward(ctx, (*inputs, out, lse), options)
-        return out, lse
+        return (out, lse) if needs_lse else (out,)  # autograd takes microseconds for each output
 
     @staticmethod
-    def backward(ctx: Any, d_out: Tensor | None, d_lse: Tensor | None) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, d_out: Tensor | None, d_lse: Tensor | None = None) -> tuple[Tensor | None, ...]:
         inputs, options = backward_inputs(ctx, d_out, d_lse), ctx.options
         # Under create_graph the op leaves a node that refuses a second derivative.
-        if torch.is_grad_enabled() or is_traced() or has_subclass(inputs):
-            return None, *by_input(backward_op(inputs, *options), options)
-        return None, *by_input(run_backward(inputs, options), options)
+        if torch.is_grad_enabled() or needs_custom_op(inputs):
+            return None, None, *by_input(backward_op(inputs, *options), options)
+        return None, None, *by_input(run_backward(inputs, options), options)
 
 
-# Function.apply only adds the handling of torch.func to this, and takes microseconds for it.
-apply_attention: Callable[..., Sequence[Tensor]] = super(torch.autograd.Function, Attention).apply
+apply_attention = bare_apply(Attention)
 
 
 @torch.library.custom_op(
@@ -130,7 +111,7 @@ def backward_op(inputs: list[Tensor], *options: Any) -> list[Tensor]:
 
 def empty_outputs(inputs: Sequence[Tensor], *options: Any) -> list[Tensor]:
     problem = Problem([Layout.of(tensor) for tensor in inputs], Options(*options))
-    return [layout.allocator()() for layout in problem.outputs().values()]
+    return [layout.empty() for layout in problem.outputs().values()]
 
 
 def set_up_op_backward(ctx: Any, inputs: Sequence[Any], output: Sequence[Tensor]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import torch
 
 from ckplan._error import Error
-from ckplan.torch._launch import DTYPE_NAMES, Layout
+from ckplan.torch._launch import DTYPE_NAMES, Layout, check_dtype, check_length
 
 Features = Mapping[str, Layout]
 
@@ -56,32 +56,22 @@ def check_features(features: Features, q: Layout, scores: Sequence[int]) -> None
         if layout.device != q.device:
             raise Error(f"{name} is on {layout.device}, but q is on {q.device}")
         if name in BIASES:
-            check_dtype(name, layout, q.dtype, torch.float32, torch.bool)
+            check_dtype(name, layout.dtype, q.dtype, torch.float32, torch.bool)
             check_broadcast(name, layout.shape, scores)
             if "alibi_slopes" in features and layout.dtype != torch.bool:
                 raise Error(f"alibi_slopes can go with a boolean {name}, but not with one of {layout.dtype}")
         elif name in SEQUENCES:
-            check_dtype(name, layout, torch.int32)
+            check_dtype(name, layout.dtype, torch.int32)
             if name.startswith("seqstart"):
                 check_length(name, layout, batch + 1, "as seqstart_q is")
             else:
                 check_length(name, layout, batch, "one for each sequence")
         elif name == "dropout_p":
-            check_dtype("dropout's state", layout, torch.int64)
+            check_dtype("dropout's state", layout.dtype, torch.int64)
             check_length("dropout's state", layout, 2, "a seed and an offset")
         else:
-            check_dtype(name, layout, torch.float32)
+            check_dtype(name, layout.dtype, torch.float32)
             check_length(name, layout, heads, "one for each query head")
-
-
-def check_dtype(name: str, layout: Layout, *allowed: torch.dtype) -> None:
-    if layout.dtype not in allowed:
-        raise Error(f"{name} is {layout.dtype}, but must be {' or '.join(map(str, dict.fromkeys(allowed)))}")
-
-
-def check_length(name: str, layout: Layout, length: int, reason: str) -> None:
-    if len(layout.shape) != 1 or layout.shape[0] != length:
-        raise Error(f"{name} has shape {list(layout.shape)}, but must be [{length}], {reason}")
 
 
 def check_broadcast(name: str, shape: Sequence[int], scores: Sequence[int]) -> None:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch._C._dynamo import guards
 
 from ckplan import _abi
 from ckplan._catalog import schemas
@@ -19,6 +20,7 @@ from ckplan._plan import Plan
 DTYPE_NAMES = {torch.float32: "fp32", torch.float16: "fp16", torch.bfloat16: "bf16"}
 # No kernel gains from more, and PyTorch's allocators give at least this.
 FULL_ALIGNMENT = 16
+CACHED_PLANS = 1024
 
 recordings: dict[object, list[str]] = {}
 
@@ -55,22 +57,43 @@ class Layout(NamedTuple):
             step = step * torch.sym_max(shape[axis], 1)
         return Layout(tuple(shape), tuple(strides), self.dtype, self.device)
 
+    def empty(self) -> Tensor:
+        return torch.empty_strided(self.shape, self.strides, dtype=self.dtype, device=self.device)
+
     def allocator(self) -> Callable[[], Tensor]:
-        return partial(torch.empty_strided, self.shape, self.strides, dtype=self.dtype, device=self.device)
+        """What compiled PyTorch code calls. It takes half the time of `empty`, and uses the current GPU."""
+        allocate = getattr(guards, f"_empty_strided_{self.device.type}")
+        return partial(allocate, tuple(self.shape), tuple(self.strides), self.dtype)
 
 
 # A Layout as a bare tuple, which is several times quicker to make.
 LayoutKey = tuple[Sequence[int], Sequence[int], torch.dtype, torch.device]
 
 
-def describe(tensors: Sequence[Tensor]) -> tuple[tuple[LayoutKey, ...], list[int], int]:
-    """Their layouts, their addresses, and the alignment that all of those have."""
+def check_dtype(name: str, dtype: torch.dtype, *allowed: torch.dtype) -> None:
+    if dtype not in allowed:
+        raise Error(f"{name} is {dtype}, but must be {' or '.join(map(str, dict.fromkeys(allowed)))}")
+
+
+def check_length(name: str, layout: Layout, length: int, reason: str) -> None:
+    if len(layout.shape) != 1 or layout.shape[0] != length:
+        raise Error(f"{name} has shape {list(layout.shape)}, but must be [{length}], {reason}")
+
+
+def resolved(tensors: Sequence[Tensor]) -> Sequence[Tensor]:
+    """A view such as z.conj().imag doesn't hold its values in memory."""
+    return [tensor.resolve_neg() for tensor in tensors] if any(map(Tensor.is_neg, tensors)) else tensors
+
+
+def describe(tensors: Sequence[Tensor]) -> tuple[tuple[LayoutKey, ...], list[int], int, int]:
+    """Their layouts, their addresses, the alignment that all of those have, and the number of threads."""
     keys, addresses, bits = [], [], FULL_ALIGNMENT
     for tensor in tensors:
         keys.append((tensor.shape, tensor.stride(), tensor.dtype, tensor.device))
         addresses.append(address := tensor.data_ptr())
         bits |= address
-    return tuple(keys), addresses, bits & -bits
+    # A CPU plan is cut for OpenMP's thread count, which PyTorch sets in each thread only once it is asked.
+    return tuple(keys), addresses, bits & -bits, torch.get_num_threads()
 
 
 def device_name(device: torch.device) -> str:
@@ -93,31 +116,35 @@ class Launch:
     """Takes the addresses of a plan's inputs and returns its outputs. Threads may share one."""
 
     def __init__(self, plan: Plan, inputs: Sequence[str], outputs: dict[str, Layout]) -> None:
-        schema = schemas()[plan.op]
+        slots = schemas()[plan.op].tensors
         self.plan = plan
-        self.input_slots = [schema.slot("tensor", name) for name in inputs]
-        self.outputs = {schema.slot("tensor", name): layout.allocator() for name, layout in outputs.items()}
-        self.arguments = Arguments(max(*self.input_slots, *self.outputs) + 1)
+        self.input_slots = list(enumerate(map(slots.number, inputs)))
+        self.outputs = [(slots.number(name), layout.allocator()) for name, layout in outputs.items()]
+        self.arguments = Arguments(max(map(slots.number, [*inputs, *outputs])) + 1)
         self.execute = partial(library().ck_plan_execute_with, _abi.ck_plan(plan.handle))
         device = next(iter(outputs.values())).device
-        self.gpu = None if device.type == "cpu" else device
+        self.gpu = None if device.type == "cpu" else device.index
+        # PyTorch's allocator reuses it only in stream order, and knows about graph capture.
+        self.allocate_workspace = Layout([plan.workspace_bytes], [1], torch.uint8, device).allocator()
 
     def __call__(self, addresses: list[int]) -> list[Tensor]:
-        plan, (tensors, arguments) = self.plan, self.arguments.parts
-        for position, slot in enumerate(self.input_slots):
+        plan, gpu, (tensors, arguments) = self.plan, self.gpu, self.arguments.parts
+        stream = None
+        if gpu is not None:
+            # torch.cuda's functions of these names take microseconds.
+            if gpu != torch._C._cuda_getDevice():
+                with torch.cuda.device(gpu):
+                    return self(addresses)
+            stream = torch._C._cuda_getCurrentRawStream(gpu)
+            if plan.workspace_bytes:
+                workspace = self.allocate_workspace()
+                arguments.workspace, arguments.workspace_bytes = workspace.data_ptr(), plan.workspace_bytes
+        for position, slot in self.input_slots:
             tensors[slot] = addresses[position]
         outputs = []
-        for slot, allocate in self.outputs.items():
+        for slot, allocate in self.outputs:
             outputs.append(output := allocate())
             tensors[slot] = output.data_ptr()
-        stream = None
-        if self.gpu is not None:
-            # What compiled PyTorch code calls; torch.cuda.current_stream takes microseconds.
-            stream = torch._C._cuda_getCurrentRawStream(self.gpu.index)
-            if plan.workspace_bytes:
-                # PyTorch's allocator reuses it only in stream order, and knows about graph capture.
-                workspace = torch.empty(plan.workspace_bytes, dtype=torch.uint8, device=self.gpu)
-                arguments.workspace, arguments.workspace_bytes = workspace.data_ptr(), plan.workspace_bytes
         if status := self.execute(arguments, stream):
             check(status)
         if recordings:

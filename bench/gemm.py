@@ -1,0 +1,109 @@
+"""GEMM beside cuBLAS on a GPU, or beside PyTorch's own on the CPU."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
+from math import prod
+from random import Random
+from typing import Any
+
+import torch
+from torch import Tensor
+
+import ckplan.torch
+from bench.gemm_accuracy import check_product
+from bench.shapes import Sizes, sizes_parser
+from bench.study import Case, Race, Study
+from ckplan.torch._matmul import ACTIVATIONS
+
+FORM = "[B,]M,N,K"
+LAYOUTS = ["nt", "nn", "tn", "tt"]
+RANDOM_SHAPES = 50
+
+
+def random_shape(seed: int) -> Sizes:
+    """Spread evenly over the orders of magnitude. Most have the multiples of 8 that models have."""
+    random = Random(seed)
+    step = random.choice([1, 8, 8, 64, 64])
+    return Sizes(-(-round(2 ** random.uniform(least, 14)) // step) * step for least in (4, 7, 7))
+
+
+SUITES: dict[str, list[tuple[int, ...]]] = {
+    "large": [(8192, 8192, 8192), (4096, 4096, 4096), (8192, 14336, 4096)],
+    "small": [(2048, 2048, 2048), (1024, 1024, 1024), (512, 512, 512), (100, 200, 300)],
+    "skinny": [(16, 4096, 14336), (128, 7168, 2048), (256, 256, 65536)],
+    "unaligned": [(4095, 4097, 4099), (4096, 50257, 768)],
+    "odd": [
+        (5000, 3000, 7000),
+        (3072, 11008, 4096),
+        (12288, 768, 3072),
+        (16384, 4096, 128),
+        (1536, 1536, 1536),
+        (776, 2312, 1048),
+        (1, 8192, 8192),
+        (48, 12288, 5120),
+        (6144, 40, 4096),
+        (384, 128, 30000),
+        (2001, 3003, 1005),
+        (24, 1000, 1000, 256),
+    ],
+    "random": [random_shape(seed) for seed in range(RANDOM_SHAPES)],
+    "cpu": [(2048, 2048, 2048)],
+}
+DEFAULT_SUITES = {"cuda": ["large", "small", "skinny", "unaligned"], "cpu": ["cpu"]}
+LIBRARIES = {"cuda": "cuBLAS", "cpu": "PyTorch"}
+
+
+def add_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--suite", choices=SUITES, nargs="+", default=[], help="default: the first four on a GPU, else cpu")
+    add("--shape", type=sizes_parser(FORM, 3, 4), nargs="+", action="extend", default=[], metavar=FORM)
+    add("--layout", choices=LAYOUTS, nargs="+", default=["nt"], help="of A and B: t is stored transposed")
+    add(
+        "--epilogue",
+        choices=["none", "bias", *ACTIVATIONS],
+        nargs="+",
+        default=["none"],
+        help="an activation comes with a bias; the peer has neither",
+    )
+
+
+def study(arguments: Namespace) -> Study:
+    device = arguments.device
+    suites = arguments.suite or ([] if arguments.shape else DEFAULT_SUITES[device])
+    shapes = arguments.shape + [Sizes(sizes) for suite in suites for sizes in SUITES[suite]]
+    cases = [
+        Case(
+            shape,
+            layout if epilogue == "none" else f"{layout}, {epilogue}",
+            partial(races, shape, layout, epilogue, arguments.dtype, device),
+        )
+        for shape, layout, epilogue in product(shapes, arguments.layout, arguments.epilogue)
+    ]
+    return Study("M, N, K", "layout", LIBRARIES[device], cases, shows_python=True, shows_kernels=True)
+
+
+def races(shape: Sizes, layout: str, epilogue: str, dtype: torch.dtype, device: str) -> Iterator[Race]:
+    torch.manual_seed(0)
+    a, b = make_operands(shape, layout, dtype, device)
+    options: dict[str, Any] = {}
+    if epilogue != "none":
+        options["bias"] = b.new_empty(b.shape[-1]).normal_()
+    if epilogue in ACTIVATIONS:
+        options["activation"] = epilogue
+    ours = partial(ckplan.torch.matmul, a, b, **options)
+    out = ours()
+    check_product({"out": out}, a, b, **options)
+    peers = {LIBRARIES[device]: partial(torch.matmul, a, b)}
+    yield Race("forward", ours, peers, 2 * prod(shape), a.nbytes + b.nbytes + out.nbytes)
+
+
+def make_operands(shape: Sizes, layout: str, dtype: torch.dtype, device: str) -> tuple[Tensor, Tensor]:
+    def matrix(rows: int, columns: int, order: str) -> Tensor:
+        if order == "t":
+            return matrix(columns, rows, "n").mT
+        return torch.randn(*batch, rows, columns, dtype=dtype, device=device)
+
+    *batch, m, n, k = shape
+    return matrix(m, k, layout[0]), matrix(k, n, layout[1])

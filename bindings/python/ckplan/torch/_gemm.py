@@ -1,0 +1,119 @@
+"""Plans and runs gemm and grouped_gemm for given tensors, without autograd."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ckplan._error import UNSUPPORTED, Error
+from ckplan._plan import Plan
+from ckplan.torch._launch import (
+    CACHED_PLANS,
+    DTYPE_NAMES,
+    Launch,
+    Layout,
+    LayoutKey,
+    check_dtype,
+    check_length,
+    describe,
+    device_name,
+    resolved,
+)
+
+
+class Options(NamedTuple):
+    """The inputs are a and b, and then the offsets if it is grouped, or else perhaps a bias."""
+
+    is_grouped: bool
+    activation: str = "none"
+    out_dtype: torch.dtype | None = None
+
+
+class Problem:
+    """The layouts of a call's inputs, checked against each other. Their sizes may be symbolic."""
+
+    def __init__(self, keys: Sequence[LayoutKey], options: Options) -> None:
+        self.options = options
+        slots = "A", "B", "OFFSETS" if options.is_grouped else "BIAS"
+        self.inputs = dict(zip(slots, map(Layout._make, keys), strict=False))
+        self.a, self.b = self.inputs["A"], self.inputs["B"]
+        self.out_dtype = options.out_dtype or self.a.dtype
+        self.check_types()
+        self.check_shapes()
+
+    def check_types(self) -> None:
+        a, b = self.a, self.b
+        for slot, layout in self.inputs.items():
+            if layout.device != a.device:
+                raise Error(f"{slot.lower()} is on {layout.device}, but a is on {a.device}")
+        if a.dtype != b.dtype:
+            raise Error(f"a and b must have one dtype, but have {a.dtype} and {b.dtype}")
+        if a.dtype not in DTYPE_NAMES:
+            raise Error(f"a and b are {a.dtype}, but must be float16, bfloat16 or float32", UNSUPPORTED)
+        check_dtype("out_dtype", self.out_dtype, a.dtype, torch.float32)
+        if "BIAS" in self.inputs:
+            check_dtype("bias", self.inputs["BIAS"].dtype, a.dtype, torch.float32)
+        if "OFFSETS" in self.inputs:
+            check_dtype("offsets", self.inputs["OFFSETS"].dtype, torch.int32)
+
+    def check_shapes(self) -> None:
+        def require(holds: bool, rule: str) -> None:
+            if not holds:
+                raise Error(f"{rule}, but a is {list(a)} and b is {list(b)}")
+
+        a, b = self.a.shape, self.b.shape
+        if self.options.is_grouped:
+            require(len(a) == 2 and len(b) in (2, 3), "a must have 2 dimensions and b 3, or both 2")
+            offsets = self.inputs["OFFSETS"]
+            if len(offsets.shape) != 1 or offsets.shape[0] == 0:
+                raise Error(f"offsets has shape {list(offsets.shape)}, but must be [G] with G above 0")
+            if len(b) == 3:
+                check_length("offsets", offsets, b[0], "one for each matrix of b")
+        else:
+            require(len(a) == len(b) and len(a) in (2, 3) and a[:-2] == b[:-2], "a and b must have one batch")
+        require(a[-1] == b[-2], "a must have as many columns as b has rows")
+        if "BIAS" in self.inputs:
+            check_length("bias", self.inputs["BIAS"], b[-1], "one for each column of b")
+
+    @property
+    def splits_the_sum(self) -> bool:
+        return self.options.is_grouped and len(self.b.shape) == 2
+
+    def output(self) -> Layout:
+        groups = self.inputs["OFFSETS"].shape if self.splits_the_sum else ()
+        shape = (*groups, *self.a.shape[:-1], self.b.shape[-1])
+        return Layout(shape, (), self.out_dtype, self.a.device).contiguous()
+
+    def attributes(self) -> dict[str, object]:
+        *batch, m, k = self.a.shape
+        attributes: dict[str, object] = {"m": m, "n": self.b.shape[-1], "k": k}
+        attributes |= {"dtype": DTYPE_NAMES[self.a.dtype], "out_dtype": DTYPE_NAMES[self.out_dtype]}
+        if self.options.is_grouped:
+            form = "ragged_k" if self.splits_the_sum else "ragged_m"
+            return attributes | {"form": form, "groups": self.inputs["OFFSETS"].shape[0]}
+        if batch:
+            attributes["batch"] = batch[0]
+        if "BIAS" in self.inputs:
+            attributes |= {"has_bias": True, "bias_dtype": DTYPE_NAMES[self.inputs["BIAS"].dtype]}
+        return attributes | {"activation": self.options.activation}
+
+
+def run(inputs: Sequence[Tensor], options: Options) -> Tensor:
+    inputs = resolved(inputs)
+    keys, addresses, alignment, threads = describe(inputs)
+    return prepare(keys, alignment, options, threads)(addresses)[0]
+
+
+@lru_cache(maxsize=CACHED_PLANS)
+def prepare(keys: tuple[LayoutKey, ...], alignment: int, options: Options, threads: int) -> Launch:
+    problem = Problem(keys, options)
+    plan = Plan(
+        "grouped_gemm" if options.is_grouped else "gemm",
+        device_name(problem.a.device),
+        strides={slot: layout.strides for slot, layout in problem.inputs.items()},
+        alignment=alignment,
+        **problem.attributes(),
+    )
+    return Launch(plan, list(problem.inputs), {"E": problem.output()})

@@ -1,0 +1,75 @@
+"""The public matrix products: they check their arguments and bring them into one form."""
+
+from math import prod
+from typing import Literal, get_args
+
+import torch
+from torch import Tensor
+
+from ckplan._error import Error
+from ckplan.torch._arguments import broadcast_lengths, checked_bias, checked_tensor, operands
+from ckplan.torch._gemm import Options
+from ckplan.torch._gemm_autograd import differentiable_product
+
+Activation = Literal["relu", "gelu", "silu", "tanh", "sigmoid"]
+ACTIVATIONS = get_args(Activation)
+
+
+def matmul(
+    a: Tensor,
+    b: Tensor,
+    *,
+    bias: Tensor | None = None,
+    activation: Activation | None = None,
+    out_dtype: torch.dtype | None = None,
+) -> Tensor:
+    """activation(a @ b + bias) for a [..., M, K], b [..., K, N] and bias [N], with sums in float32.
+
+    Leading dimensions broadcast, and either operand may be a vector, as in `torch.matmul`. `bias` and
+    `out_dtype` have the operands' type, or float32. A linear layer is `matmul(x, weight.T, bias=bias)`.
+    """
+    if activation is not None and activation not in ACTIVATIONS:
+        raise Error(f"activation is {activation!r}, but must be None or one of {ACTIVATIONS}")
+    if out_dtype is not None and not isinstance(out_dtype, torch.dtype):
+        raise Error(f"out_dtype must be a torch.dtype, but is {out_dtype!r}")
+    options = Options(False, activation or "none", out_dtype)
+    a, b = operands("ab", a, b)
+    extra = () if bias is None else (checked_bias("bias", bias),)
+    if a.dim() == b.dim() == 2:
+        return differentiable_product((a, b, *extra), options)
+    shape, a, b = as_matrices(a, b)
+    return differentiable_product((a, b, *extra), options).view(shape)
+
+
+def grouped_gemm(a: Tensor, b: Tensor, offsets: Tensor) -> Tensor:
+    """Multiplies each group of rows of a [T, K] by its own matrix in b [G, K, N], and returns [T, N].
+
+    `offsets`, int32 [G] on the same device, says where each group ends, and is never read back. Groups may
+    have any size, 0 too. Rows past the last offset are zero.
+
+    With a [M, T] and b [T, N], the groups share out the summed axis instead, and the result is [G, M, N].
+    """
+    return differentiable_product((*operands("ab", a, b), checked_tensor("offsets", offsets)), Options(True))
+
+
+def as_matrices(a: Tensor, b: Tensor) -> tuple[list[int], Tensor, Tensor]:
+    """The result's shape, and the operands as two matrices or as two batches of one length."""
+
+    def refusal(rule: str) -> Error:
+        return Error(f"{rule}, but a is {list(a.shape)} and b is {list(b.shape)}")
+
+    if a.dim() == 0 or b.dim() == 0:
+        raise refusal("a and b need at least 1 dimension")
+    right = b[:, None] if b.dim() == 1 else b
+    if a.shape[-1] != right.shape[-2]:
+        raise refusal("a must have as many columns as b has rows")
+    if right.dim() == 2:
+        # As one product, b is read once, and its gradient is one sum.
+        return [*a.shape[:-1], *b.shape[1:]], a.reshape(prod(a.shape[:-1]), a.shape[-1]), right
+
+    left = a[None] if a.dim() == 1 else a
+    batches = broadcast_lengths([left.shape[:-2], right.shape[:-2]])
+    if batches is None:
+        raise refusal("leading dimensions must broadcast")
+    left, right = (x.expand(*batches, -1, -1).reshape(prod(batches), *x.shape[-2:]) for x in (left, right))
+    return [*batches, *a.shape[-2:-1], b.shape[-1]], left, right
