@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 import ckplan.torch
+from bench.bound_plan import BoundPlan
 from bench.gemm_accuracy import check_product
 from bench.shapes import Sizes, sizes_parser
 from bench.study import Case, Race, Study
@@ -20,6 +21,7 @@ from ckplan.torch._matmul import ACTIVATIONS
 FORM = "[B,]M,N,K"
 LAYOUTS = ["nt", "nn", "tn", "tt"]
 RANDOM_SHAPES = 50
+TUNING_SECONDS = 0.02
 
 
 def random_shape(seed: int) -> Sizes:
@@ -67,19 +69,26 @@ def add_options(parser: ArgumentParser) -> None:
         default=["none"],
         help="an activation comes with a bias; the peer has neither",
     )
+    add("--tuned", action="store_true", help="hold the cost model's choice against the tuned one instead")
 
 
 def study(arguments: Namespace) -> Study:
     device = arguments.device
     suites = arguments.suite or ([] if arguments.shape else DEFAULT_SUITES[device])
     shapes = arguments.shape + [Sizes(sizes) for suite in suites for sizes in SUITES[suite]]
+    if arguments.tuned and (arguments.family or arguments.epilogue != ["none"]):
+        arguments.refuse("--tuned goes with neither --family nor --epilogue")
+    problems = list(product(shapes, arguments.layout))
+    if arguments.tuned:
+        cases = [Case(*each, partial(tuning_races, *each, arguments.dtype, device)) for each in problems]
+        return Study("M, N, K", "layout", "tuned", cases, shows_kernels=True)
     cases = [
         Case(
             shape,
             layout if epilogue == "none" else f"{layout}, {epilogue}",
             partial(races, shape, layout, epilogue, arguments.dtype, device),
         )
-        for shape, layout, epilogue in product(shapes, arguments.layout, arguments.epilogue)
+        for (shape, layout), epilogue in product(problems, arguments.epilogue)
     ]
     return Study("M, N, K", "layout", LIBRARIES[device], cases, shows_python=True, shows_kernels=True)
 
@@ -97,6 +106,24 @@ def races(shape: Sizes, layout: str, epilogue: str, dtype: torch.dtype, device: 
     check_product({"out": out}, a, b, **options)
     peers = {LIBRARIES[device]: partial(torch.matmul, a, b)}
     yield Race("forward", ours, peers, 2 * prod(shape), a.nbytes + b.nbytes + out.nbytes)
+
+
+def tuning_races(shape: Sizes, layout: str, dtype: torch.dtype, device: str) -> Iterator[Race]:
+    """Both are timed anew, since the tuner's own figure for a winner is a lucky one."""
+    torch.manual_seed(0)
+    a, b = make_operands(shape, layout, dtype, device)
+    out = a.new_empty(shape[:-1])
+    sizes = dict(zip(("k", "n", "m", "batch"), reversed(shape), strict=False))
+    untuned, tuned = (BoundPlan("gemm", [(a, b, out)], **sizes) for _ in range(2))
+    report = tuned.plan.tune(seconds=TUNING_SECONDS, dry_run=True)
+    tuned.bind_workspace()
+    for run in (untuned, tuned):
+        out.fill_(torch.nan)
+        run()
+        check_product({"out": out}, a, b)
+    winner = " ".join([report["kernel"], *(f"{name}={value}" for name, value in report["settings"].items())])
+    moved = a.nbytes + b.nbytes + out.nbytes
+    yield Race("forward", untuned, {winner: tuned}, 2 * prod(shape), moved, kernel=untuned.plan.kernel)
 
 
 def make_operands(shape: Sizes, layout: str, dtype: torch.dtype, device: str) -> tuple[Tensor, Tensor]:

@@ -77,6 +77,16 @@ class ck_arguments(Structure):
     )
 
 
+class ck_tune_options(Structure):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("seconds", c_double),
+        ("is_dry_run", c_int32),
+        ("progress", c_void_p),
+        ("context", c_void_p),
+    )
+
+
 # Each function's result, then its parameters.
 FUNCTIONS: dict[str, tuple[type, ...]] = {
     "ck_version": (c_char_p,),
@@ -97,5 +107,6 @@ FUNCTIONS: dict[str, tuple[type, ...]] = {
     "ck_plan_set_workspace": (ck_status, ck_plan, c_void_p, c_size_t),
     "ck_plan_execute": (ck_status, ck_plan, c_void_p),
     "ck_plan_execute_with": (ck_status, ck_plan, POINTER(ck_arguments), c_void_p),
+    "ck_plan_tune": (ck_status, ck_plan, POINTER(ck_tune_options), c_void_p, POINTER(c_char_p)),
     "ck_synchronize": (ck_status, c_char_p, c_void_p),
 }

@@ -40,7 +40,7 @@ def check(status: int) -> None:
         raise Error(message, library().ck_status_name(status).decode())
 
 
-def ask_json(function: Callable[..., int], *arguments: int) -> Any:
+def ask_json(function: Callable[..., int], *arguments: object) -> Any:
     text = ctypes.c_char_p()
     check(function(*arguments, text))
     return json.loads(text.value or b"")

@@ -1,5 +1,7 @@
 """A plan: made once from a description of the problem, and executed many times."""
 
+import os
+import warnings
 import weakref
 from collections.abc import Mapping, Sequence
 from ctypes import sizeof
@@ -12,6 +14,9 @@ from ckplan._dlpack import View, contiguous_strides, view_of
 from ckplan._error import Error
 from ckplan._library import ask_json, check, library
 from ckplan._values import as_attribute, as_integer, as_number, as_text
+
+# The values of CKPLAN_TUNING_CACHE under which a plan has been made. The library reads each file once.
+known_caches: set[str | None] = set()
 
 
 class Plan:
@@ -41,14 +46,22 @@ class Plan:
             library().ck_plan_create(*names, (_abi.ck_attribute * len(given))(*converted), len(given), handle)
         )
         self._own(handle.value, bound={})
+        if (cache := os.environ.get("CKPLAN_TUNING_CACHE")) not in known_caches:
+            info = self.info
+            if info["chosen_by"] != "forced":
+                known_caches.add(cache)
+            warn_about(info["tuning_cache"])
 
     def _own(self, handle: int, bound: dict[str, View | None]) -> None:
         self._handle = handle
         self._bound = bound
         self._destroy = weakref.finalize(self, library().ck_plan_destroy, handle)
         self._destroy.atexit = False  # another exit handler may still use the plan
+        self._read_facts()
+
+    def _read_facts(self) -> None:
         info = _abi.ck_plan_info(sizeof(_abi.ck_plan_info))
-        check(library().ck_plan_get_info(handle, info))
+        check(library().ck_plan_get_info(self._handle, info))
         self.op: str = info.op.decode()
         self.device: str = info.device.decode()
         self.kernel: str = info.kernel.decode()
@@ -98,6 +111,21 @@ class Plan:
     def synchronize(self, stream: object = None) -> None:
         """Waits for the work on `stream` of the plan's device."""
         check(library().ck_synchronize(self.device.encode(), stream_address(stream)))
+
+    def tune(self, stream: object = None, *, seconds: float = 0.25, dry_run: bool = False) -> dict[str, Any]:
+        """Times the candidates on scratch memory, changes to the fastest, and returns all their times.
+
+        Tensors and scalars stay bound, and the workspace doesn't. Unless it is a `dry_run`, the tuning cache
+        keeps the winner for every plan of this problem that is made later. `seconds` is for the final round.
+        """
+        options = _abi.ck_tune_options(
+            sizeof(_abi.ck_tune_options), as_number("seconds", seconds), bool(dry_run)
+        )
+        report = dict(ask_json(library().ck_plan_tune, self._handle, options, stream_address(stream)))
+        self._bound["workspace"] = None
+        self._read_facts()
+        warn_about(report["cache"])
+        return report
 
     def clone(self) -> Self:
         """An independent plan that starts with the same tensors and scalars, and no workspace."""
@@ -155,6 +183,11 @@ class Plan:
                 f"{tensor['strides']}; make it with strides={{{name!r}: {view.strides}}}"
             )
         return view
+
+
+def warn_about(cache: dict[str, Any]) -> None:
+    if "warning" in cache:
+        warnings.warn(cache["warning"], stacklevel=3)
 
 
 def stream_address(stream: object) -> int:

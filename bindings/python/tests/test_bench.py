@@ -70,6 +70,12 @@ def test_products_are_timed_in_each_layout_and_with_an_epilogue(device, run):
     assert {each["flops"] for each in results} == {2 * 2 * 24 * 40 * 56}
 
 
+def test_the_cost_models_choice_is_timed_beside_the_tuned_one(device, run):
+    results = run("gemm", "--tuned", "--shape", "24,40,56", "2,24,40,56", "--device", device)
+    names = {kernel["name"] for kernel in ckplan.kernels() if kernel["op"] == "gemm"}
+    assert [{each["kernel"], each["peer"].split()[0]} <= names for each in results] == [True, True]
+
+
 @pytest.mark.parametrize("shape", ["9,64,24,16", "3,50,7,9"])
 def test_groups_are_timed_in_each_form_and_pass(device, run, shape):
     results = run("grouped", "--shape", shape, "--device", device, "--form", *FORMS, "--pass", *DIRECTIONS)

@@ -41,7 +41,8 @@ def test_a_function_matches_the_header(name):
 
 @pytest.mark.parametrize("name", STRUCTS)
 def test_a_struct_matches_the_header(name):
-    fields = re.search(rf"typedef struct {name} \{{([^}}]*)\}}", HEADER)[1].split(";")[:-1]
+    body = re.search(rf"typedef struct {name} \{{([^}}]*)\}}", HEADER)[1]
+    fields = re.sub(r"void \(\*(\w+)\)\(.*\)", r"void* \1", body).split(";")[:-1]  # a callback is an address
     assert DECLARED[name]._fields_ == tuple(map(name_and_type, fields))
 
 

@@ -88,16 +88,18 @@ class Problem:
 
     def attributes(self) -> dict[str, object]:
         *batch, m, k = self.a.shape
-        attributes: dict[str, object] = {"m": m, "n": self.b.shape[-1], "k": k}
-        attributes |= {"dtype": DTYPE_NAMES[self.a.dtype], "out_dtype": DTYPE_NAMES[self.out_dtype]}
+        attributes = {"dtype": DTYPE_NAMES[self.a.dtype], "m": m, "n": self.b.shape[-1], "k": k}
+        # Defaults are left out, so that this is the problem that `ckplan tune` has stored.
+        if self.out_dtype != self.a.dtype:
+            attributes["out_dtype"] = DTYPE_NAMES[self.out_dtype]
         if self.options.is_grouped:
             form = "ragged_k" if self.splits_the_sum else "ragged_m"
             return attributes | {"form": form, "groups": self.inputs["OFFSETS"].shape[0]}
         if batch:
             attributes["batch"] = batch[0]
-        if "BIAS" in self.inputs:
-            attributes |= {"has_bias": True, "bias_dtype": DTYPE_NAMES[self.inputs["BIAS"].dtype]}
-        return attributes | {"activation": self.options.activation}
+        if (bias := self.inputs.get("BIAS")) and bias.dtype != self.a.dtype:
+            attributes["bias_dtype"] = DTYPE_NAMES[bias.dtype]
+        return attributes | {"has_bias": bias is not None, "activation": self.options.activation}
 
 
 def run(inputs: Sequence[Tensor], options: Options) -> Tensor:
