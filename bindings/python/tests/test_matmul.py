@@ -54,6 +54,25 @@ def test_shapes_mean_what_they_do_in_pytorch(device, shapes):
     check(*noise(device, *shapes))
 
 
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda x: x.transpose(0, 1),
+        lambda x: x[:, :, :3],
+        lambda x: x[:, :, ::2],
+        lambda x: x[:, :, 1:2],
+        lambda x: x[:1, :1, :1],
+        lambda x: x[:1].expand_as(x),
+        lambda x: x[:0],
+        lambda x: x.permute(3, 0, 1, 2).contiguous().permute(1, 2, 3, 0),
+        lambda x: x.as_strided((2, 1, 1, 16), (16, 5, 7, 1)),
+    ],
+)
+def test_leading_axes_of_any_strides_are_rows(device, view):
+    a, b, bias = noise(device, (2, 3, 4, 16), (16, 24), (24,))
+    check(view(a), b, bias=bias)
+
+
 def test_a_batch_with_a_bias(device):
     a, b, bias = noise(device, (3, *A), (3, *B), B[1:])
     check(a, b, bias=bias, activation="tanh")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from math import prod
 from typing import NamedTuple
 
 import torch
@@ -72,7 +73,8 @@ class Problem:
             if len(b) == 3:
                 check_length("offsets", offsets, b[0], "one for each matrix of b")
         else:
-            require(len(a) == len(b) and len(a) in (2, 3) and a[:-2] == b[:-2], "a and b must have one batch")
+            is_batch = len(a) == len(b) == 3 and a[0] == b[0]
+            require(is_batch or len(a) >= len(b) == 2, "b must be a matrix, or a batch as long as a")
         require(a[-1] == b[-2], "a must have as many columns as b has rows")
         if "BIAS" in self.inputs:
             check_length("bias", self.inputs["BIAS"], b[-1], "one for each column of b")
@@ -86,8 +88,17 @@ class Problem:
         shape = (*groups, *self.a.shape[:-1], self.b.shape[-1])
         return Layout(shape, (), self.out_dtype, self.a.device).contiguous()
 
+    def operands(self) -> dict[str, Layout]:
+        """As the library sees them: against one matrix b, all leading axes of a are rows."""
+        a = self.a
+        if len(a.shape) <= len(self.b.shape):
+            return self.inputs
+        steps = [stride for length, stride in zip(a.shape[:-1], a.strides, strict=False) if length > 1]
+        strides = steps[-1] if steps else a.strides[-2], a.strides[-1]
+        return self.inputs | {"A": a._replace(shape=(prod(a.shape[:-1]), a.shape[-1]), strides=strides)}
+
     def attributes(self) -> dict[str, object]:
-        *batch, m, k = self.a.shape
+        *batch, m, k = self.operands()["A"].shape
         attributes = {"dtype": DTYPE_NAMES[self.a.dtype], "m": m, "n": self.b.shape[-1], "k": k}
         # Defaults are left out, so that this is the problem that `ckplan tune` has stored.
         if self.out_dtype != self.a.dtype:
@@ -104,6 +115,9 @@ class Problem:
 
 def run(inputs: Sequence[Tensor], options: Options) -> Tensor:
     inputs = resolved(inputs)
+    a = inputs[0]
+    if not a.is_contiguous() and a.dim() > inputs[1].dim():  # a copy only if no one stride serves all rows
+        inputs = a.flatten(0, -2).view(a.shape), *inputs[1:]
     keys, addresses, alignment, threads = describe(inputs)
     return prepare(keys, alignment, options, threads)(addresses)[0]
 
@@ -114,7 +128,7 @@ def prepare(keys: tuple[LayoutKey, ...], alignment: int, options: Options, threa
     plan = Plan(
         "grouped_gemm" if options.is_grouped else "gemm",
         device_name(problem.a.device),
-        strides={slot: layout.strides for slot, layout in problem.inputs.items()},
+        strides={slot: layout.strides for slot, layout in problem.operands().items()},
         alignment=alignment,
         **problem.attributes(),
     )

@@ -69,6 +69,8 @@ def gradients(ctx: Any, d_out: Tensor, is_needed: Sequence[bool]) -> list[Tensor
     if is_needed[0]:
         found[0] = product_like(a, d_out, b.mT, offsets)
     if is_needed[1]:
+        if not is_grouped and a.dim() > b.dim():
+            a, d_out = a.flatten(0, -2), d_out.flatten(0, -2)
         found[1] = product_like(b, a.mT, d_out, offsets)
     return found
 
@@ -79,8 +81,11 @@ def product_like(model: Tensor, x: Tensor, y: Tensor, offsets: Sequence[Tensor])
     Where one factor is a stack of groups there is no choice: the library takes that one second.
     """
     options = Options(bool(offsets))
-    is_column_major = model.stride(-2) == 1 and model.stride(-1) > 1
-    if x.dim() > y.dim() or (x.dim() == y.dim() and is_column_major):
+    if x.dim() == y.dim():
+        is_transposed = model.stride(-1) > 1 and model.stride(-2) == 1
+    else:
+        is_transposed = options.is_grouped and x.dim() == 3
+    if is_transposed:
         return differentiable_product((y.mT, x.mT, *offsets), options).mT
     return differentiable_product((x, y, *offsets), options)
 

@@ -35,7 +35,7 @@ def matmul(
     options = Options(False, activation or "none", out_dtype)
     a, b = operands("ab", a, b)
     extra = () if bias is None else (checked_bias("bias", bias),)
-    if a.dim() == b.dim() == 2:
+    if a.dim() >= b.dim() == 2:
         return differentiable_product((a, b, *extra), options)
     shape, a, b = as_matrices(a, b)
     return differentiable_product((a, b, *extra), options).view(shape)
@@ -53,21 +53,20 @@ def grouped_gemm(a: Tensor, b: Tensor, offsets: Tensor) -> Tensor:
 
 
 def as_matrices(a: Tensor, b: Tensor) -> tuple[list[int], Tensor, Tensor]:
-    """The result's shape, and the operands as two matrices or as two batches of one length."""
+    """The result's shape, and the operands with b as one matrix, or as two batches of one length."""
 
     def refusal(rule: str) -> Error:
         return Error(f"{rule}, but a is {list(a.shape)} and b is {list(b.shape)}")
 
     if a.dim() == 0 or b.dim() == 0:
         raise refusal("a and b need at least 1 dimension")
+    left = a[None] if a.dim() == 1 else a
     right = b[:, None] if b.dim() == 1 else b
     if a.shape[-1] != right.shape[-2]:
         raise refusal("a must have as many columns as b has rows")
     if right.dim() == 2:
-        # As one product, b is read once, and its gradient is one sum.
-        return [*a.shape[:-1], *b.shape[1:]], a.reshape(prod(a.shape[:-1]), a.shape[-1]), right
+        return [*a.shape[:-1], *b.shape[1:]], left, right
 
-    left = a[None] if a.dim() == 1 else a
     batches = broadcast_lengths([left.shape[:-2], right.shape[:-2]])
     if batches is None:
         raise refusal("leading dimensions must broadcast")
