@@ -53,4 +53,6 @@ def feature_study(shapes: list[Shape], arguments: Namespace) -> Study:
         for mask in FEATURES[name]
         if mask in arguments.mask
     ]
+    if not cases:
+        arguments.refuse(f"--mask: none of these features is timed under {arguments.mask[0]}")
     return Study("B, H, S, D", "feature", "plain", cases)

@@ -3,6 +3,9 @@ import os
 import pytest
 import torch
 
+from ckplan import Plan
+from ckplan.torch import _gemm
+
 os.environ["CKPLAN_TUNING_CACHE"] = "off"
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch finds no GPU")
@@ -21,6 +24,20 @@ def gpu(request):
 @pytest.fixture(autouse=True)
 def _seeded():
     torch.manual_seed(0)
+
+
+@pytest.fixture
+def gemm_plans(monkeypatch):
+    """Collects the plans that matmul and grouped_gemm make."""
+
+    def recorded_plan(*names, **attributes):
+        plans.append(Plan(*names, **attributes))
+        return plans[-1]
+
+    plans = []
+    _gemm.prepare.cache_clear()
+    monkeypatch.setattr(_gemm, "Plan", recorded_plan)
+    return plans
 
 
 @pytest.fixture

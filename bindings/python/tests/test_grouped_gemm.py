@@ -43,8 +43,9 @@ def test_views(device, view, which):
     check(*tensors, offsets=offsets_of(SIZES, device))
 
 
-def test_offsets_may_be_the_tail_of_the_starts(device):
+def test_offsets_that_are_the_tail_of_the_starts_keep_the_operands_alignment(device, gemm_plans):
     check(*noise(device, (ROWS, K), (GROUPS, K, N)), offsets=offsets_of([0, *SIZES], device)[1:])
+    assert [plan.info["alignment"] for plan in gemm_plans] == [16, 16, 16]
 
 
 def test_transposed_weights_gradient_is_laid_out_like_them(device):

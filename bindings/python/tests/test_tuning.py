@@ -5,7 +5,6 @@ import torch
 
 import ckplan
 from bench.bound_plan import BoundPlan
-from ckplan.torch import _gemm
 from gemm_cases import check, judge, noise
 
 SIZES = {"m": 24, "n": 40, "k": 1032}
@@ -33,17 +32,11 @@ def test_a_tuned_plan_keeps_its_tensors_and_runs_the_winner(device, cache):
     judge({"out": out}, a, b)
 
 
-def test_later_plans_take_the_winner_and_so_does_matmul(device, monkeypatch):
-    def recording_plan(*names, **attributes):
-        plans.append(ckplan.Plan(*names, **attributes))
-        return plans[-1]
-
+def test_later_plans_take_the_winner_and_so_does_matmul(device, gemm_plans):
     report = make_plan(device).tune(seconds=QUICK)
-    plans = [make_plan(device)]
-    monkeypatch.setattr(_gemm, "Plan", recording_plan)
     a, weight = noise(device, (24, 1032), (40, 1032))
     check(a, weight.T)
-    for plan in plans[:2]:
+    for plan in (make_plan(device), gemm_plans[0]):
         assert (plan.info["chosen_by"], plan.kernel) == ("tuned", report["kernel"])
 
 

@@ -13,6 +13,7 @@ from ckplan._plan import Plan
 from ckplan.torch._launch import (
     CACHED_PLANS,
     DTYPE_NAMES,
+    FULL_ALIGNMENT,
     Launch,
     Layout,
     LayoutKey,
@@ -99,26 +100,26 @@ class Problem:
 
     def attributes(self) -> dict[str, object]:
         *batch, m, k = self.operands()["A"].shape
-        attributes = {"dtype": DTYPE_NAMES[self.a.dtype], "m": m, "n": self.b.shape[-1], "k": k}
-        # Defaults are left out, so that this is the problem that `ckplan tune` has stored.
-        if self.out_dtype != self.a.dtype:
-            attributes["out_dtype"] = DTYPE_NAMES[self.out_dtype]
+        attributes: dict[str, object] = {"m": m, "n": self.b.shape[-1], "k": k}
+        attributes |= {"dtype": DTYPE_NAMES[self.a.dtype], "out_dtype": DTYPE_NAMES[self.out_dtype]}
         if self.options.is_grouped:
             form = "ragged_k" if self.splits_the_sum else "ragged_m"
             return attributes | {"form": form, "groups": self.inputs["OFFSETS"].shape[0]}
         if batch:
             attributes["batch"] = batch[0]
-        if (bias := self.inputs.get("BIAS")) and bias.dtype != self.a.dtype:
-            attributes["bias_dtype"] = DTYPE_NAMES[bias.dtype]
-        return attributes | {"has_bias": bias is not None, "activation": self.options.activation}
+        if "BIAS" in self.inputs:
+            attributes |= {"has_bias": True, "bias_dtype": DTYPE_NAMES[self.inputs["BIAS"].dtype]}
+        return attributes | {"activation": self.options.activation}
 
 
 def run(inputs: Sequence[Tensor], options: Options) -> Tensor:
-    inputs = resolved(inputs)
-    a = inputs[0]
-    if not a.is_contiguous() and a.dim() > inputs[1].dim():  # a copy only if no one stride serves all rows
-        inputs = a.flatten(0, -2).view(a.shape), *inputs[1:]
-    keys, addresses, alignment, threads = describe(inputs)
+    a, b, *extra = resolved(inputs)
+    if not a.is_contiguous() and a.dim() > b.dim():  # a copy only if no one stride serves all rows
+        a = a.flatten(0, -2).view(a.shape)
+    # A plan has one alignment, so offsets such as starts[1:] would cost a and b their fast loads.
+    if extra and extra[0].data_ptr() % FULL_ALIGNMENT:
+        extra = [extra[0].clone()]
+    keys, addresses, alignment, threads = describe((a, b, *extra))
     return prepare(keys, alignment, options, threads)(addresses)[0]
 
 
