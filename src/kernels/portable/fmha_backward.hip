@@ -98,7 +98,7 @@ struct Backward {
     const Block block(args, shape.seqlen_k, keys, shape.heads_k);
     const Share own;
     const fmha::Range tiles =
-        tiles_holding(block.visibility().queries_seeing({block.first, block.first + keys}), queries);
+        fmha::tiles_holding(block.visibility().queries_seeing({block.first, block.first + keys}), queries);
     const int first_head = block.head * shape.group_size();
     const int end_head = tiles.empty() ? first_head : first_head + shape.group_size();
 

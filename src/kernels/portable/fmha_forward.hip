@@ -129,7 +129,7 @@ struct Forward {
     const int first_query = block.mirrored_first;
     const int own_row = tile::warp_index() * rows;
     const fmha::Range steps =
-        tiles_holding(block.visibility().keys_seen_by({first_query, first_query + queries}), keys);
+        fmha::tiles_holding(block.visibility().keys_seen_by({first_query, first_query + queries}), keys);
 
     const QueryTile q_tile(layout.q);
     wave::load_tile<threads>(q_tile,
