@@ -64,7 +64,8 @@ class Attributes {
   [[nodiscard]] const AttributeDef& def_of(std::string_view name) const { return defs_[position_of(name)]; }
   [[nodiscard]] bool has(std::string_view name) const;
 
-  // The given value, else the declared default, else `derived`, else 0.
+  // The given value, else the declared default, else `derived`, else 0. Pass `derived` only if leaving the
+  // attribute out means just the same as giving that value.
   [[nodiscard]] int64_t integer(std::string_view name, std::optional<int64_t> derived = {}) const;
   [[nodiscard]] double real(std::string_view name, std::optional<double> derived = {}) const;
   [[nodiscard]] bool flag(std::string_view name) const { return integer(name) != 0; }

@@ -21,10 +21,16 @@ using Json = nlohmann::json;
 
 constexpr int format_version = 1;
 
-// A file that no release can use, and so the only kind that may be replaced without being understood.
-class Damage : public std::runtime_error {
+// Its text reads on from the file's name.
+class Unusable : public std::runtime_error {
  public:
-  explicit Damage(const std::string& cause) : std::runtime_error("is damaged: " + cause) {}
+  using runtime_error::runtime_error;
+};
+
+// What no release can use, and so the only kind of file that may be replaced without being understood.
+class Damage : public Unusable {
+ public:
+  explicit Damage(const std::string& cause) : Unusable("is damaged: " + cause) {}
 };
 
 Json empty_document() { return {{"version", format_version}, {"entries", Json::array()}}; }
@@ -35,14 +41,17 @@ std::string_view gist(std::string_view message) {
   return message.substr(0, message.find("; last read"));
 }
 
+// Opening a pipe would wait for ever, and a device must not be replaced.
+void refuse_all_but_files(const std::string& path) {
+  std::error_code left_to_opening;
+  const fs::file_status status = fs::status(path, left_to_opening);
+  if (fs::exists(status) && !fs::is_regular_file(status)) throw Unusable("is not a regular file");
+}
+
 Json parse(const std::string& path) {
-  std::error_code error;
-  const fs::file_type type = fs::status(path, error).type();
-  if (type == fs::file_type::not_found) return empty_document();
-  // Opening a pipe would wait for ever.
-  if (!error && type != fs::file_type::regular) throw std::runtime_error("is not a regular file");
   std::ifstream file(path);
-  if (!file) throw std::system_error(errno, std::generic_category(), "can't be read");
+  if (!file && errno == ENOENT) return empty_document();
+  if (!file) throw Unusable("can't be read: " + std::generic_category().message(errno));
   if ((file >> std::ws).eof()) return empty_document();
   try {
     return Json::parse(file.seekg(0));
@@ -63,16 +72,14 @@ void check_entry(const Json& entry, size_t number) {
     throw Damage(fmt::format("the 'settings' of entry {} are not names with integers", number));
 }
 
-// What it throws reads on from the file's name.
 Json read_document(const std::string& path) {
   Json document = parse(path);
   const auto given = document.find("version");
   if (given == document.end() || !given->is_number() || *given < 1)
     throw Damage("it has no 'version' of 1 or more");
   if (*given > format_version) {
-    throw std::runtime_error(
-        fmt::format("has format version {}, from a newer release; ckplan {} reads up to {}", given->dump(),
-                    version, format_version));
+    throw Unusable(fmt::format("has format version {}, from a newer release; ckplan {} reads up to {}",
+                               given->dump(), version, format_version));
   }
   if (!document["entries"].is_array()) throw Damage("it has no list of 'entries'");
   size_t number = 0;
@@ -102,6 +109,7 @@ std::string about(const std::string& path, std::string_view text) {
 }  // namespace
 
 TuningFile read_tuning_file(const std::string& path) try {
+  refuse_all_but_files(path);
   const Json document = read_document(path);
   TuningFile file;
   for (const Json& entry : document["entries"])
@@ -113,6 +121,7 @@ TuningFile read_tuning_file(const std::string& path) try {
 
 SaveOutcome add_to_tuning_file(const std::string& path, const TuningKey& key, const Winner& winner,
                                double time_us) try {
+  refuse_all_but_files(path);
   const LockedFile file(path);
   std::string warning;
   Json document;
@@ -122,12 +131,12 @@ SaveOutcome add_to_tuning_file(const std::string& path, const TuningKey& key, co
     warning =
         about(path, damage.what()) + "; it is kept as " + file.keep_copy("damaged") + ", and begun anew";
     document = empty_document();
-  } catch (const std::runtime_error& fault) {
-    return {false, about(path, fault.what()) + "; it is left as it is, and the result is not saved"};
   }
   put(document, key, winner, time_us);
   file.replace(document.dump(2, ' ', false, Json::error_handler_t::replace) + '\n');
   return {true, warning};
+} catch (const Unusable& fault) {
+  return {false, about(path, fault.what()) + "; it is left as it is, and the result is not saved"};
 } catch (const std::system_error& fault) {
   return {false, about(path, "can't be written, so the result is not saved: ") + fault.what()};
 }

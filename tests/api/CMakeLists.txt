@@ -4,7 +4,8 @@ set_target_properties(ckplan_foreign_module PROPERTIES
   PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 
 add_executable(ckplan_api_tests
-  answers_test.cpp binding_test.cpp creation_test.cpp devices_test.cpp sequences_test.cpp threads_test.cpp)
+  answers_test.cpp binding_test.cpp creation_test.cpp devices_test.cpp own_kernel_test.cpp sequences_test.cpp
+  threads_test.cpp tuning_test.cpp)
 target_link_libraries(ckplan_api_tests PRIVATE
   ckplan ck_test_support Catch2::Catch2WithMain nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 add_dependencies(ckplan_api_tests ckplan_foreign_module)

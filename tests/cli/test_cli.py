@@ -9,6 +9,7 @@ import subprocess
 import unittest
 
 COMMAND = os.environ["CKPLAN_COMMAND"]
+os.environ["CKPLAN_TUNING_CACHE"] = "off"
 SHAPE = "dtype=bf16 batch=2 nhead_q=3 seqlen_q=40 seqlen_k=385 hdim_q=64"
 BENCH = "bench --device cpu --seconds 0.01"
 
@@ -43,7 +44,7 @@ def attention_ops():
 
 class ListingTest(unittest.TestCase):
     def test_help_and_version(self):
-        for name in ["devices", "ops", "kernels", "explain", "bench", "check"]:
+        for name in ["devices", "ops", "kernels", "explain", "bench", "tune", "check"]:
             assert name in text_of("--help")
             assert "--json" in text_of(f"{name} --help")
         assert re.fullmatch(r"ckplan \d+\.\d+\.\d+\n", text_of("--version"))

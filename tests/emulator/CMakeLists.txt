@@ -19,7 +19,7 @@ add_custom_command(OUTPUT ${emulated}/libckplan.so.1 DEPENDS ckplan
   COMMAND ${CMAKE_COMMAND} -E copy $<TARGET_FILE:ckplan> ${emulated}/libckplan.so.1)
 add_custom_target(ckplan_emulated ALL DEPENDS ${emulated}/libckplan.so.1 ckplan_emulated_hip)
 
-add_executable(ckplan_emulator_tests machine_test.cpp module_test.cpp)
+add_executable(ckplan_emulator_tests machine_test.cpp module_test.cpp tuning_test.cpp)
 target_link_libraries(ckplan_emulator_tests PRIVATE
   ckplan ck_emulator ck_test_support Catch2::Catch2WithMain nlohmann_json::nlohmann_json)
 

@@ -1,7 +1,9 @@
 // Kernel keys, the registry and the dispatcher, on kernels that belong to no real op.
 #include <set>
+#include <thread>
 
 #include "dispatch/dispatcher.hpp"
+#include "kernels/builtin.hpp"
 #include "unit/fixture.hpp"
 
 namespace ck::test {
@@ -116,8 +118,47 @@ TEST_CASE_METHOD(Toys, "only a higher priority replaces a kernel, and a name is 
   CHECK(add({.name = "old", .layouts = "same"}, 1));
   CHECK_FALSE(add({.name = "equal", .layouts = "same"}, 1));
   CHECK_FALSE(add({.name = "old", .layouts = "other"}, 9));
+  CHECK_FALSE(add({.name = "foreign", .layouts = "same", .backend = Backend::hip}, 9));
   CHECK(add({.name = "new", .layouts = "same"}, 2));
   CHECK(ranking() == Words{"new"});
+  CHECK(registry.left_out() == Words{"equal", "old", "foreign", "old"});
+}
+
+TEST_CASE("no built-in kernel has another's key or name, and all come back after a clear") {
+  Registry registry;
+  register_builtin_kernels(registry);
+  CHECK(registry.left_out() == Words{});
+  const std::string exported = registry.export_json();
+  registry.clear();
+  CHECK(registry.export_json() == "[]");
+  register_builtin_kernels(registry);
+  CHECK(registry.export_json() == exported);
+}
+
+TEST_CASE_METHOD(Toys, "threads that register the same kernels leave one of each") {
+  const auto register_all = [&] {
+    for (int number = 0; number < 200; ++number) add({.name = std::to_string(number).c_str()});
+  };
+  std::thread other(register_all);
+  register_all();
+  other.join();
+  CHECK(registry.size() == 200);
+  CHECK(registry.left_out().size() == 200);
+}
+
+TEST_CASE_METHOD(Toys, "a forced kernel comes first, then a tuned one that can run, then the cost model") {
+  add({.name = "best"}, 1);
+  add({.name = "a"});
+  add({.name = "b"});
+  add({.name = "refuses", .refusal = "too wide"});
+  add({.name = "other_op", .op = "gemm"});
+  CHECK(dispatcher.select_kernel(problem, {.forced = "a", .tuned = "b"})->name() == "a");
+  CHECK(dispatcher.select_kernel(problem, {.tuned = "b"})->name() == "b");
+  for (const char* unable : {"refuses", "other_op", "gone"}) {
+    CHECK(dispatcher.objection(problem, unable));
+    CHECK(dispatcher.select_kernel(problem, {.tuned = unable})->name() == "best");
+    CHECK(dispatcher.select_kernel(problem, {.forced = unable, .tuned = "b"}) == nullptr);
+  }
 }
 
 TEST_CASE_METHOD(Toys, "the dispatcher ranks by priority, then cost, then age, and refusals last") {

@@ -10,7 +10,7 @@ namespace {
 struct SizeDef {
   std::string_view for_all;
   std::string_view for_each;
-  int Product::*size;
+  int Product::* size;
 };
 
 constexpr std::array<SizeDef, 3> size_defs{
@@ -110,7 +110,7 @@ void complete(const Attributes& attributes, Problem& problem) {
 
 std::unique_ptr<Problem> plan_gemm(const Attributes& attributes) {
   auto problem = std::make_unique<Problem>();
-  problem->count = static_cast<int>(attributes.integer("batch", 1));
+  problem->count = attributes.has("batch") ? int_attribute(attributes, "batch") : 1;
   Product& shape = problem->shapes.emplace_back();
   for (const SizeDef& def : size_defs) shape.*def.size = int_attribute(attributes, def.for_all);
 
