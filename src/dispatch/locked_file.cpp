@@ -20,8 +20,7 @@ using namespace std::chrono_literals;
 // A writer needs milliseconds, so one that takes this long is stopped or stuck.
 constexpr auto longest_wait = 10s;
 
-void require(bool succeeded, std::string_view action, const std::string& path) {
-  if (succeeded) return;
+[[noreturn]] void fail_at(std::string_view action, const std::string& path) {
   const int cause = errno;
   throw std::system_error(cause, std::generic_category(), fmt::format("{} {}", action, path));
 }
@@ -37,17 +36,17 @@ std::string with_folder_made(const fs::path& path) {
 void write_durably(int file, std::string_view content, const std::string& path) {
   while (!content.empty()) {
     const ssize_t written = write(file, content.data(), content.size());
-    require(written >= 0 || errno == EINTR, "writing", path);
+    if (written < 0 && errno != EINTR) fail_at("writing", path);
     if (written > 0) content.remove_prefix(written);
   }
-  require(fsync(file) == 0, "writing", path);
+  if (fsync(file) != 0) fail_at("writing", path);
 }
 
 }  // namespace
 
 LockedFile::Descriptor::Descriptor(const std::string& path, int flags)
     : number(open(path.c_str(), flags | O_CREAT | O_CLOEXEC, 0666)) {
-  require(number >= 0, "opening", path);
+  if (number < 0) fail_at("opening", path);
 }
 
 LockedFile::Descriptor::~Descriptor() {
@@ -59,8 +58,8 @@ LockedFile::Descriptor::~Descriptor() {
 LockedFile::LockedFile(const fs::path& path) : path_(with_folder_made(path)), lock_(path_ + ".lock", O_RDWR) {
   const auto deadline = std::chrono::steady_clock::now() + longest_wait;
   while (flock(lock_.number, LOCK_EX | LOCK_NB) != 0) {
-    require(errno == EWOULDBLOCK && std::chrono::steady_clock::now() < deadline, "waiting for the lock",
-            path_ + ".lock");
+    if (errno != EWOULDBLOCK || std::chrono::steady_clock::now() > deadline)
+      fail_at("waiting for the lock", path_ + ".lock");
     std::this_thread::sleep_for(2ms);
   }
 }
@@ -69,7 +68,7 @@ void LockedFile::replace(std::string_view content) const {
   struct stat old{};
   const bool exists = stat(path_.c_str(), &old) == 0;
   // Renaming would succeed on a file that its owner has made read-only.
-  if (exists) require(access(path_.c_str(), W_OK) == 0, "writing", path_);
+  if (exists && access(path_.c_str(), W_OK) != 0) fail_at("writing", path_);
 
   const std::string draft = path_ + ".new";
   unlink(draft.c_str());  // that a killed writer has left
@@ -77,7 +76,7 @@ void LockedFile::replace(std::string_view content) const {
     const Descriptor file(draft, O_WRONLY | O_EXCL);
     if (exists) fchmod(file.number, old.st_mode);  // some file systems have no modes
     write_durably(file.number, content, draft);
-    require(rename(draft.c_str(), path_.c_str()) == 0, "replacing", path_);
+    if (rename(draft.c_str(), path_.c_str()) != 0) fail_at("replacing", path_);
   } catch (const std::system_error&) {
     unlink(draft.c_str());
     throw;

@@ -83,7 +83,7 @@ TEST_CASE_METHOD(OwnCache, "tuning tries split_k only where it is open, and as f
 TEST_CASE_METHOD(OwnCache, "tuning keeps a plan's tensors and scalars, and touches none of its memory") {
   Plan plan = make_plan();
   plan.set_real(CK_FMHA_RAW_SCALE, 0.5);
-  Tensors tensors(plan);
+  const Tensors tensors(plan);
   tensors.bind_to(plan);
   std::vector<char> workspace(plan.info().workspace_bytes, 'x');
   plan.set_workspace(workspace.data(), workspace.size());

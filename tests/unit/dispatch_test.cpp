@@ -127,7 +127,7 @@ TEST_CASE_METHOD(Toys, "only a higher priority replaces a kernel, and a name is 
 TEST_CASE("no built-in kernel has another's key or name, and all come back after a clear") {
   Registry registry;
   register_builtin_kernels(registry);
-  CHECK(registry.left_out() == Words{});
+  for (const std::string& name : registry.left_out()) FAIL_CHECK(name << " has a twin");
   const std::string exported = registry.export_json();
   registry.clear();
   CHECK(registry.export_json() == "[]");
