@@ -7,7 +7,7 @@ ckplan_write_build_stamp(${PROJECT_BINARY_DIR}/generated
   backends/device.hpp backends/gpu_device.hpp ops/*/arguments.hpp ops/*/pass.hpp ops/*/visibility.hpp
   ops/fmha/dropout.hpp ops/fmha/kinds.hpp ops/fmha/scores.hpp ops/gemm/epilogue.hpp ops/gemm/ranges.hpp
   kernels/hopper/*.hpp kernels/portable/*_instances.hpp kernels/portable/*_tiling.hpp kernels/portable/grid.hpp
-  kernels/portable/*_arguments.hpp)
+  kernels/portable/*_arguments.hpp kernels/portable/gemm_work.hpp)
 
 add_library(ck_base STATIC base/attributes.cpp base/message.cpp base/tensor_desc.cpp)
 target_include_directories(ck_base PUBLIC . ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/generated)

@@ -6,6 +6,9 @@ add_library(ck_kernels STATIC
   hopper/feature_passes.cpp hopper/staged_tensor.cpp
   portable/fmha_kernels.cpp portable/fmha_schedule.cpp portable/fmha_side_passes.cpp)
 target_link_libraries(ck_kernels PUBLIC ck_backends PRIVATE ck_cpu_kernels)
+target_sources(ck_kernels PRIVATE
+  portable/gemm_cost.cpp portable/gemm_fit.cpp portable/gemm_frame.cpp portable/gemm_kernels.cpp
+  portable/gemm_table.cpp)
 
 include(${PROJECT_SOURCE_DIR}/cmake/GpuModules.cmake)
 if(CKPLAN_CUDA)

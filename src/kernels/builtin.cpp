@@ -6,6 +6,7 @@
 #include "kernels/cpu/gemm_kernels.hpp"
 #include "kernels/hopper/fmha_kernels.hpp"
 #include "kernels/portable/fmha_kernels.hpp"
+#include "kernels/portable/gemm_kernels.hpp"
 
 namespace ck {
 
@@ -14,6 +15,7 @@ void register_builtin_kernels(Registry& registry) {
   cpu::register_gemm_kernels(registry);
   hopper::register_fmha_kernels(registry);
   portable::register_fmha_kernels(registry);
+  portable::register_gemm_kernels(registry);
 }
 
 Registry& process_registry() {

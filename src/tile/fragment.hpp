@@ -17,4 +17,8 @@ struct alignas(16) Chunk {
   std::array<uint32_t, 4> words;
 };
 
+// Neighbours that move in one access.
+template <class Value, int Count>
+struct alignas(Count * sizeof(Value)) Vector : std::array<Value, Count> {};
+
 }  // namespace ck::tile

@@ -81,13 +81,17 @@ def read_kernels():
                 yield Kernel(name, architecture, lds, metadata, listings[symbol])
 
 
+def has_own_code(kernel):
+    """fmha_bwd launches its stages, and grouped_gemm, but for its strict instance, the code of gemm."""
+    return kernel["op"] not in {"fmha_bwd", "grouped_gemm"} or kernel["name"].endswith("_strict")
+
+
 class CodeObjectTest(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
         cls.kernels = list(read_kernels())
         registry = json.loads(output_of(BUILD / "bin/ckplan", "kernels", "--json"))
-        # fmha_bwd has no code of its own: it launches its stages.
-        cls.described = {k["name"]: k for k in registry if k["backend"] == "hip" and k["op"] != "fmha_bwd"}
+        cls.described = {k["name"]: k for k in registry if k["backend"] == "hip" and has_own_code(k)}
 
     def check(self, holds, ops=None):
         kernels = [k for k in self.kernels if ops is None or self.described.get(k.name, {}).get("op") in ops]
@@ -103,6 +107,10 @@ class CodeObjectTest(unittest.TestCase):
 
     def test_products_loop_over_matrix_instructions(self):
         self.check(lambda k: k.has_in_a_loop("v_mfma_f32_"), ops=["fmha_fwd", "fmha_bwd_dqdkdv"])
+
+    def test_gemm_loops_over_matrix_instructions_that_round_nothing(self):
+        self.check(lambda k: k.has_in_a_loop("v_mfma_f32_"), ops=["gemm", "grouped_gemm"])
+        self.check(lambda k: "fp32" not in k.name or k.has_in_a_loop("v_mfma_f32_16x16x4_?f32"), ops=["gemm"])
 
     def test_loops_load_128_bits_at_a_time(self):
         self.check(lambda k: k.name not in self.described or k.has_in_a_loop("global_load_dwordx4"))

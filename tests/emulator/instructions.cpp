@@ -60,12 +60,12 @@ const Decoding decodings[2][2]{{decoding_of<tile::fp16>(0), decoding_of<tile::bf
                                {decoding_of<tile::fp16>(0x1p-14F), decoding_of<tile::bf16>(0x1p-126F)}};
 
 // Left to itself, GCC vectorises this at a quarter of the speed.
-void multiply(ComputeUnit::Exchange& exchange) {
+void multiply(ComputeUnit::Exchange& exchange, size_t depth) {
   using Quad = float __attribute__((vector_size(16)));
   const auto b = std::bit_cast<std::array<std::array<Quad, 4>, 16>>(exchange.b);
   for (size_t row = 0; row < 16; ++row) {
     std::array<Quad, 4> sums{};
-    for (size_t inner = 0; inner < 16; ++inner) {
+    for (size_t inner = 0; inner < depth; ++inner) {
       for (size_t quad = 0; quad < 4; ++quad) sums[quad] += exchange.a[row][inner] * b[inner][quad];
     }
     exchange.product[row] = std::bit_cast<std::array<float, 16>>(sums);
@@ -79,6 +79,17 @@ void transpose(ComputeUnit::Matrix& matrix) {
 }
 
 float& at(ComputeUnit::Matrix& matrix, Place place) { return matrix[place.row][place.column]; }
+
+// Once each lane has placed its values of A and B.
+void add_product(ComputeUnit& unit, std::array<float, 4>& d, size_t depth) {
+  ComputeUnit::Exchange& exchange = unit.exchange;
+  const unsigned lane = unit.lane();
+  unit.meet(Meeting::matrix_product, [&] {
+    multiply(exchange, depth);
+    if (unit.launch().defect == Defect::transposed_sums) transpose(exchange.product);
+  });
+  for (unsigned value = 0; value < 4; ++value) d[value] += at(exchange.product, place_in_d(lane, value));
+}
 
 }  // namespace
 
@@ -101,11 +112,14 @@ void mfma(bool is_bf16, std::array<float, 4>& d, std::array<uint32_t, 2> a, std:
     at(exchange.a, place_in_a(lane, value)) = decoding[(a[value / 2] >> shift) & 0xffff];
     at(exchange.b, place_in_b(lane, value)) = decoding[(b[value / 2] >> shift) & 0xffff];
   }
-  unit.meet(Meeting::matrix_product, [&] {
-    multiply(exchange);
-    if (unit.launch().defect == Defect::transposed_sums) transpose(exchange.product);
-  });
-  for (unsigned value = 0; value < 4; ++value) d[value] += at(exchange.product, place_in_d(lane, value));
+  add_product(unit, d, 16);
 }
 
 }  // namespace ck::emulator
+
+void ck::tile::mfma_fp32(std::array<float, 4>& d, float a, float b) {
+  ComputeUnit& unit = ComputeUnit::current();
+  emulator::at(unit.exchange.a, emulator::place_in_fp32_a(unit.lane())) = a;
+  emulator::at(unit.exchange.b, emulator::place_in_fp32_b(unit.lane())) = b;
+  emulator::add_product(unit, d, 4);
+}

@@ -14,4 +14,8 @@ constexpr Place place_in_a(unsigned lane, unsigned value) { return {lane % 16, (
 constexpr Place place_in_b(unsigned lane, unsigned value) { return {(4 * (lane / 16)) + value, lane % 16}; }
 constexpr Place place_in_d(unsigned lane, unsigned value) { return {(4 * (lane / 16)) + value, lane % 16}; }
 
+// v_mfma_f32_16x16x4_f32 has one value of A and of B in each lane, and the same D.
+constexpr Place place_in_fp32_a(unsigned lane) { return {lane % 16, lane / 16}; }
+constexpr Place place_in_fp32_b(unsigned lane) { return {lane / 16, lane % 16}; }
+
 }  // namespace ck::emulator

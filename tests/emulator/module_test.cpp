@@ -20,15 +20,19 @@ int current_device() {
   return device;
 }
 
+std::string base_problem(const std::string& op) {
+  return op.starts_with("fmha") ? "dtype=bf16 batch=1 nhead_q=1 seqlen_q=70 seqlen_k=70 hdim_q=32 " : "";
+}
+
 // A plan with zeros in all its tensors.
 struct BoundPlan : ckplan::Plan {
   explicit BoundPlan(const std::string& op, const std::string& changes = "")
-      : Plan(op, "hip:1",
-             AttributeList("dtype=bf16 batch=1 nhead_q=1 seqlen_q=70 seqlen_k=70 hdim_q=32 " + changes)
-                 .attributes()) {
+      : Plan(op, "hip:1", AttributeList(base_problem(op) + changes).attributes()) {
     for (int32_t slot = 0; slot < info().required_tensors; ++slot) {
       if (tensor(slot).use != CK_USE_REQUIRED) continue;
-      set_tensor(slot, tensors.emplace_back(tensor(slot).shape[0] * tensor(slot).strides[0]).data());
+      const ck_tensor_info desc = tensor(slot);
+      const int64_t size = std::max(desc.shape[0] * desc.strides[0], desc.shape[1] * desc.strides[1]);
+      set_tensor(slot, tensors.emplace_back(size).data());
     }
   }
 
@@ -112,17 +116,55 @@ TEST_CASE("a stream that is capturing needs the caller's workspace") {
   CHECK(ck_plan_execute(plan.handle(), &stream) == CK_OK);
 }
 
+void check_no_bank_conflicts(const BoundPlan& plan) {
+  Recorder recorder;  // NOLINT(misc-const-correctness): the runtime writes to it
+  plan.execute();
+  REQUIRE(outcome(ck_synchronize("hip:1", nullptr)).message.empty());
+  CHECK(recorder.lds_cycles.needed > 0);
+  CHECK(recorder.lds_cycles.lost == 0);
+}
+
 TEST_CASE("the kernels lose no cycle of LDS to bank conflicts") {
   const char* op = GENERATE("fmha_fwd", "fmha_bwd_dqdkdv");
   const char* widths = GENERATE("hdim_q=32", "hdim_q=64", "hdim_q=96", "hdim_q=128", "hdim_q=192 hdim_v=128",
                                 "hdim_q=256", "hdim_q=61");
   const BoundPlan plan(op, widths);
-  Recorder recorder;  // NOLINT(misc-const-correctness): the runtime writes to it
-  plan.execute();
   INFO(plan.info().kernel << " with " << widths);
-  REQUIRE(outcome(ck_synchronize("hip:1", nullptr)).message.empty());
-  CHECK(recorder.lds_cycles.needed > 0);
-  CHECK(recorder.lds_cycles.lost == 0);
+  check_no_bank_conflicts(plan);
+}
+
+TEST_CASE("the GEMM kernels lose no cycle of LDS to bank conflicts") {
+  const std::string layouts = GENERATE("a_layout=row b_layout=col", "a_layout=col b_layout=row");
+  const std::string problem =
+      GENERATE("dtype=bf16 m=256 n=128 k=64 kernel=portable_grouped_gemm_bf16_256x128x32",
+               "dtype=bf16 m=64 n=128 k=64 kernel=portable_grouped_gemm_bf16_64x128x32",
+               "dtype=bf16 m=61 n=127 k=61 kernel=portable_grouped_gemm_bf16_64x128x32",
+               "dtype=fp32 m=128 n=128 k=32 kernel=portable_grouped_gemm_fp32_128x128x16",
+               "dtype=fp32 m=15 n=255 k=31 kernel=portable_grouped_gemm_fp32_16x256x16",
+               "dtype=fp16 m=128 n=128 k=64 kernel=portable_grouped_gemm_fp16_strict "
+               "a_layout=row b_layout=col");
+  const BoundPlan plan("grouped_gemm", "groups=1 " + layouts + " " + problem);
+  INFO(layouts << " " << problem);
+  check_no_bank_conflicts(plan);
+}
+
+TEST_CASE("a list that outgrows a launch's arguments reaches a capturing stream as its plan reports") {
+  BoundPlan plan("grouped_gemm", "dtype=fp32 groups=100 m=1 n=1 k=2 split_k=2");
+  const ckplan::Buffer workspace("hip:1", plan.info().workspace_bytes);
+  plan.set_workspace(workspace.data(), workspace.size());
+  ihipStream_t stream{hipStreamCaptureStatusActive};
+  Recorder recorder;
+  plan.execute(&stream);
+
+  // The main launch is listed first, and runs between the table's and the sum of the splits.
+  const int32_t count = plan.info().launch_count;
+  REQUIRE(std::ssize(recorder.launches) == count);
+  std::ranges::rotate(recorder.launches.begin(), recorder.launches.end() - 2, recorder.launches.end() - 1);
+  for (int32_t index = 0; index < count; ++index) {
+    CHECK(recorder.launches[index].grid == std::to_array(plan.launch(index).grid));
+    CHECK(recorder.launches[index].stream == &stream);
+  }
+  CHECK(recorder.launches.front().grid == std::array<uint32_t, 3>{100, 2, 1});
 }
 
 }  // namespace

@@ -11,6 +11,10 @@ inline EntryGroup portable_group(bool (*serves)(std::string_view architecture)) 
   portable::add_backward_entries(group.entries);
   portable::add_row_stage_entries(group.entries);
   portable::add_side_entries(group.entries);
+  portable::add_gemm_fp16_entries(group.entries);
+  portable::add_gemm_bf16_entries(group.entries);
+  portable::add_gemm_fp32_entries(group.entries);
+  portable::add_gemm_frame_entries(group.entries);
   return group;
 }
 

@@ -11,5 +11,9 @@ void add_forward_entries(std::vector<Entry>& entries);
 void add_backward_entries(std::vector<Entry>& entries);
 void add_row_stage_entries(std::vector<Entry>& entries);
 void add_side_entries(std::vector<Entry>& entries);
+void add_gemm_fp16_entries(std::vector<Entry>& entries);
+void add_gemm_bf16_entries(std::vector<Entry>& entries);
+void add_gemm_fp32_entries(std::vector<Entry>& entries);
+void add_gemm_frame_entries(std::vector<Entry>& entries);
 
 }  // namespace ck::portable

@@ -48,6 +48,14 @@ CK_DEVICE void await_copies() {
   __builtin_amdgcn_s_waitcnt(only_vmcnt);
 }
 
+// Ends a group of copies, and waits for all groups but the last `Pending`. Here a copy is over once it is
+// finished, so there is nothing to count.
+CK_DEVICE void commit_copies() {}
+template <int Pending>
+CK_DEVICE void await_older_copies() {
+  await_copies();
+}
+
 // The value of lane `lane_index() ^ mask`.
 CK_DEVICE float shuffle_xor(float value, int mask) {
   return __int_as_float(__builtin_amdgcn_ds_bpermute((lane_index() ^ mask) * 4, __float_as_int(value)));
@@ -73,17 +81,34 @@ CK_DEVICE float2 unpack(uint32_t pair) {
   return {static_cast<float>(low), static_cast<float>(high)};
 }
 
+namespace detail {
+// The compiler can't tell where a pointer leads that was itself read from memory.
+template <class Value>
+CK_DEVICE auto global_pointer(const void* pointer) {
+  struct alignas(sizeof(Value)) Aligned {
+    Value value;
+  };
+  return reinterpret_cast<__attribute__((address_space(1))) Aligned*>(reinterpret_cast<uintptr_t>(pointer));
+}
+}  // namespace detail
+
 // A `Value` in global memory is plain data of at most 16 bytes, aligned to its size.
 template <class Value>
 CK_DEVICE Value load_global(const void* from) {
   Value value;
-  __builtin_memcpy(&value, __builtin_assume_aligned(from, sizeof(Value)), sizeof(Value));
+  __builtin_memcpy(&value, detail::global_pointer<Value>(from), sizeof(Value));
   return value;
 }
 
 template <class Value>
 CK_DEVICE void store_global(void* to, const Value& value) {
-  __builtin_memcpy(__builtin_assume_aligned(to, sizeof(Value)), &value, sizeof(Value));
+  __builtin_memcpy(detail::global_pointer<Value>(to), &value, sizeof(Value));
+}
+
+// Keeps the compiler from working a series of pointers out ahead of a loop, with registers for each.
+template <class Value>
+CK_DEVICE void hide_origin(Value*& pointer) {
+  asm("" : "+v"(pointer));
 }
 
 // One instruction, which works on ordinary (coarse-grained) device memory.
@@ -135,6 +160,13 @@ CK_DEVICE void mfma(std::array<float, 4>& d, std::array<uint32_t, 2> a, std::arr
     sums = __builtin_amdgcn_mfma_f32_16x16x16f16(__builtin_bit_cast(Halves, a), __builtin_bit_cast(Halves, b),
                                                  sums, 0, 0, 0);
   }
+  d = {sums[0], sums[1], sums[2], sums[3]};
+}
+
+// v_mfma_f32_16x16x4_f32, in full precision. Lane l holds A[l % 16][l / 16] and B[l / 16][l % 16].
+CK_DEVICE void mfma_fp32(std::array<float, 4>& d, float a, float b) {
+  using Floats = float __attribute__((ext_vector_type(4)));
+  const Floats sums = __builtin_amdgcn_mfma_f32_16x16x4f32(a, b, Floats{d[0], d[1], d[2], d[3]}, 0, 0, 0);
   d = {sums[0], sums[1], sums[2], sums[3]};
 }
 

@@ -54,6 +54,9 @@ std::array<uint32_t, 3> block_index();
 
 void sync_block();
 inline void await_copies() {}
+inline void commit_copies() {}
+template <int Pending>
+void await_older_copies() {}
 float shuffle_xor(float value, int mask);
 bool any_lane(bool condition);
 void atomic_add(float* sum, float term);
@@ -100,6 +103,9 @@ void store_global(void* to, const Value& value) {
   std::memcpy(to, &value, sizeof(Value));
 }
 
+template <class Value>
+void hide_origin(Value*& /*pointer*/) {}
+
 inline uint32_t shared_base() { return 0; }
 
 template <class Value>
@@ -120,5 +126,7 @@ template <class Element>
 void mfma(std::array<float, 4>& d, std::array<uint32_t, 2> a, std::array<uint32_t, 2> b) {
   emulator::mfma(std::is_same_v<Element, bf16>, d, a, b);
 }
+
+void mfma_fp32(std::array<float, 4>& d, float a, float b);
 
 }  // namespace ck::tile

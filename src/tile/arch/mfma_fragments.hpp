@@ -15,6 +15,7 @@ using Operand = std::array<uint32_t, 2>;  // the same values, rounded and in pai
 
 // A lane's value v lies in its row `row_slot(v)`, at (lane_row(slot), lane_column(v)) of the fragment.
 inline constexpr int rows_per_fragment = 1;
+inline constexpr int neighbours_per_lane = 4;
 CK_DEVICE constexpr int row_slot(int /*value*/) { return 0; }
 CK_DEVICE int lane_row(int /*slot*/) { return lane_index() % 16; }
 CK_DEVICE int lane_column(int value) { return (lane_index() / 16 * 4) + value; }

@@ -19,14 +19,22 @@ CK_DEVICE std::array<uint32_t, 3> block_index() { return {blockIdx.x, blockIdx.y
 CK_DEVICE void sync_block() { __syncthreads(); }
 CK_DEVICE float shuffle_xor(float value, int offset) { return __shfl_xor_sync(all_lanes, value, offset); }
 
+// The compiler can't tell where a pointer leads that was itself read from memory.
 template <class Value>
 CK_DEVICE Value load_global(const void* from) {
+  __builtin_assume(__isGlobal(from));
   return *static_cast<const Value*>(from);
 }
 
 template <class Value>
 CK_DEVICE void store_global(void* to, const Value& value) {
+  __builtin_assume(__isGlobal(to));
   *static_cast<Value*>(to) = value;
+}
+
+template <class Value>
+CK_DEVICE void hide_origin(Value*& pointer) {
+  asm("" : "+l"(pointer));
 }
 
 CK_DEVICE void atomic_add(float* sum, float term) { atomicAdd(sum, term); }

@@ -12,6 +12,7 @@ using Sums = std::array<float, 8>;
 using Operand = std::array<uint32_t, 4>;
 
 inline constexpr int rows_per_fragment = 2;
+inline constexpr int neighbours_per_lane = 2;
 CK_DEVICE constexpr int row_slot(int value) { return value / 2 % 2; }
 CK_DEVICE int lane_row(int slot) { return (lane_index() / 4) + (8 * slot); }
 CK_DEVICE int lane_column(int value) { return (lane_index() % 4 * 2) + (value % 2) + (value / 4 * 8); }
@@ -100,5 +101,11 @@ struct ChunkCopy {
 };
 
 CK_DEVICE void await_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+CK_DEVICE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+
+template <int Pending>
+CK_DEVICE void await_older_copies() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
+}
 
 }  // namespace ck::tile

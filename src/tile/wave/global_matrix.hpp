@@ -34,6 +34,10 @@ struct GlobalMatrix {
     return {at(row, column), row_stride, column_stride, rows - row, columns - column};
   }
 
+  [[nodiscard]] CK_DEVICE GlobalMatrix transposed() const {
+    return {data, column_stride, row_stride, columns, rows};
+  }
+
   [[nodiscard]] CK_DEVICE bool contains(int row, int column) const { return row < rows && column < columns; }
 
   [[nodiscard]] CK_DEVICE Value* at(int row, int column) const {

@@ -18,7 +18,7 @@ constexpr Epilogue everything{
 
 // Each case with each of the values.
 template <class Value>
-Cases crossed(const Cases& cases, Value Case::*field,
+Cases crossed(const Cases& cases, Value Case::* field,
               const std::type_identity_t<std::vector<Value>>& values) {
   Cases all;
   for (const Case& problem : cases) {
@@ -266,6 +266,7 @@ TEST_CASE("the groups of a list differ in everything", "[gemm]") {
   // Each breaks one rule of a kernel without bounds checks, and the last ones none.
   const std::vector<std::vector<Size>> lists{{{128, 128, 258}}, {{128, 128, 260}},
                                              {{128, 132, 256}}, {{136, 128, 256}},
+                                             {{128, 136, 256}}, {{128, 128, 992}},
                                              {{128, 128, 384}}, {{128, 128, 256}, {128, 128, 1024}},
                                              {{128, 256, 256}}, {{256, 128, 512}, {128, 128, 1024}}};
   check_cases(

@@ -7,8 +7,7 @@ set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 set(CMAKE_CUDA_RUNTIME_LIBRARY None)
 find_package(CUDAToolkit 13 REQUIRED)
 
-# Fast math keeps division from calling a subroutine, which would serialise the matrix instructions.
-add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--use_fast_math;--expt-relaxed-constexpr>")
+add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>)
 
 ckplan_add_module(ckplan_cuda cuda)
 target_link_libraries(ckplan_cuda PRIVATE CUDA::cudart_static)
@@ -16,9 +15,15 @@ target_link_libraries(ckplan_cuda PRIVATE CUDA::cudart_static)
 set(hopper_kernels fmha_backward.cu fmha_feature_passes.cu fmha_forward.cu fmha_support.cu)
 list(TRANSFORM hopper_kernels PREPEND ../../hopper/)
 target_sources(ckplan_cuda PRIVATE ../../../backends/cuda/driver.cpp ${hopper_kernels})
+# Fast math keeps division from calling a subroutine, which would serialise the matrix instructions.
+target_compile_options(ckplan_cuda BEFORE PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--use_fast_math>)
 target_compile_options(ckplan_cuda PRIVATE
   "$<$<COMPILE_LANGUAGE:CUDA>:-gencode=arch=compute_90a,code=sm_90a>")
 
 # Later cards compile the PTX when they first need it.
 ckplan_add_portable_kernels(ckplan_cuda CUDA)
 target_compile_options(ckplan_cuda_portable PRIVATE -arch=compute_80 -code=sm_80,sm_90,compute_80)
+# GEMM goes without fast math, which flushes the denormals of fp32 and keeps only 11 bits of tanh.
+get_target_property(attention_sources ckplan_cuda_portable SOURCES)
+list(FILTER attention_sources INCLUDE REGEX "/fmha_[^/]*$")
+set_source_files_properties(${attention_sources} PROPERTIES COMPILE_OPTIONS --use_fast_math)
