@@ -19,10 +19,6 @@ void check_offsets(const gemm::Offsets& offsets, std::string_view axis) {
   }
 }
 
-int64_t tile_count(const gemm::Problem& problem, const GemmTiling& tiling) {
-  return problem.most_tiles(tiling.rows, tiling.columns);
-}
-
 // Each task is a head of one row, so that a thread gets its tasks in order.
 TaskGrid grid_of(int64_t tasks, double flops, int threads) {
   return {{.batch = 1, .heads = static_cast<int>(tasks), .length = 1, .flops = flops}, threads};
@@ -30,19 +26,18 @@ TaskGrid grid_of(int64_t tasks, double flops, int threads) {
 
 class GemmSchedule final : public Schedule {
  public:
-  GemmSchedule(const gemm::Problem& problem, std::string_view kernel, int threads)
+  GemmSchedule(const gemm::Problem& problem, std::string_view kernel, Packing packing, int threads)
       : problem_(problem),
-        tiling_(choose_tiling(problem, threads)),
-        multiplying_(grid_of(tile_count(problem, tiling_) * tiling_.splits, effort(problem), threads)),
-        merging_(grid_of(is_split() ? tile_count(problem, tiling_) : 0,
+        tiling_(choose_tiling(problem, packing, threads)),
+        multiplying_(grid_of(tiling_.most_tiles(problem) * tiling_.splits, effort(problem), threads)),
+        merging_(grid_of(is_split() ? tiling_.most_tiles(problem) : 0,
                          flops_per_element * static_cast<double>(partial_count()), threads)) {
     launches.push_back(multiplying_.launch(kernel));
     if (is_split()) launches.push_back(merging_.launch("cpu_gemm_merge"));
 
-    GemmJob job;
-    job.tiling = tiling_;
+    const GemmJob job;
     Scratch measure;
-    [[maybe_unused]] const GemmWorker worker(job, measure);
+    [[maybe_unused]] const GemmWorker worker(job, tiling_, measure);
     bytes_per_worker_ = static_cast<int64_t>(measure.bytes());
 
     WorkspaceLayout layout;
@@ -54,15 +49,15 @@ class GemmSchedule final : public Schedule {
   }
 
   void run(const Bindings& bindings, Device& /*device*/, void* /*stream*/) const override {
-    GemmJob job{problem_.arguments(bindings), problem_.dtype, problem_.out_dtype, tiling_,
+    GemmJob job{problem_.arguments(bindings), problem_.dtype, problem_.out_dtype,
                 partials_.in(bindings.workspace)};
     check_offsets(job.offsets, job.form == gemm::Form::ragged_m ? "M" : "K");
     if (job.form == gemm::Form::list) job.list = fill_list(bindings);
-    run_grid(multiplying_, job, bindings, [&](GemmWorker& worker, TileCursor& tiles, int task) {
+    run_grid(multiplying_, job, bindings, [&](const GemmWorker& worker, TileCursor& tiles, int task) {
       if (const GemmTile* tile = tiles.find(task / tiling_.splits))
         worker.multiply_tile(*tile, task % tiling_.splits);
     });
-    run_grid(merging_, job, bindings, [](GemmWorker& worker, TileCursor& tiles, int task) {
+    run_grid(merging_, job, bindings, [](const GemmWorker& worker, TileCursor& tiles, int task) {
       if (const GemmTile* tile = tiles.find(task)) worker.merge_tile(*tile);
     });
   }
@@ -84,7 +79,7 @@ class GemmSchedule final : public Schedule {
   void run_grid(const TaskGrid& grid, const GemmJob& job, const Bindings& bindings, DoTask do_task) const {
     grid.run([&](int thread) {
       Scratch scratch(scratch_.in(bindings.workspace) + (thread * bytes_per_worker_));
-      return [&, worker = GemmWorker(job, scratch), tiles = TileCursor(job, tiling_)](
+      return [&, worker = GemmWorker(job, tiling_, scratch), tiles = TileCursor(job, tiling_)](
                  const Task& task) mutable { do_task(worker, tiles, task.head); };
     });
   }
@@ -99,38 +94,52 @@ class GemmSchedule final : public Schedule {
   WorkspaceLayout::Part<std::byte> scratch_;
 };
 
-// One kernel per op takes every type, layout and size.
+// Both kernels of an op take every layout and size, and that of floats every type.
 class GemmKernel final : public Kernel {
  public:
-  explicit GemmKernel(std::string_view op)
-      : Kernel("cpu_" + std::string(op), Backend::cpu,
-               {.signature = {.op = std::string(op), .types = "any", .layouts = "any", .epilogue = "any"},
+  GemmKernel(std::string_view op, Packing packing)
+      : Kernel(fmt::format("cpu_{}{}", op, packing == Packing::floats ? "" : "_bf16_pairs"), Backend::cpu,
+               {.signature = {.op = std::string(op),
+                              .types = packing == Packing::floats ? "any" : "bf16",
+                              .layouts = "any",
+                              .epilogue = "any"},
                 .algorithm = {.is_persistent = true},
-                .architecture = "cpu"}) {}
+                .architecture = "cpu"}),
+        packing_(packing) {}
 
   [[nodiscard]] Refusal refusal(const Problem& any, const Target& target) const override {
     const gemm::Problem& problem = gemm::problem_of(any);
-    const GemmTiling tiling = choose_tiling(problem, target.compute_units);
-    const int64_t tasks = tile_count(problem, tiling) * tiling.splits;
+    if (packing_ == Packing::bf16_pairs && problem.dtype != DataType::bf16) {
+      return fmt::format("dtype is {}, but the kernel takes bf16", name_of(problem.dtype));
+    }
+    const GemmTiling tiling = choose_tiling(problem, packing_, target.compute_units);
+    const int64_t tasks = tiling.most_tiles(problem) * tiling.splits;
     if (tasks <= std::numeric_limits<int>::max()) return std::nullopt;
     return fmt::format("the tiles times the splits make {} tasks, but the CPU takes fewer than 2^31", tasks);
   }
 
   [[nodiscard]] double cost(const Problem& problem, const Target& target) const override {
-    return microseconds_for(effort(problem), target.compute_units);
+    const double with_floats = microseconds_for(effort(problem), target.compute_units);
+    if (packing_ == Packing::floats) return with_floats;
+    return with_floats * (has_fast_pairs() && !is_thin(gemm::problem_of(problem)) ? 0.5 : 2);
   }
 
   [[nodiscard]] std::unique_ptr<Schedule> schedule(const Problem& problem,
                                                    const Target& target) const override {
-    return std::make_unique<GemmSchedule>(gemm::problem_of(problem), name(), target.compute_units);
+    return std::make_unique<GemmSchedule>(gemm::problem_of(problem), name(), packing_, target.compute_units);
   }
+
+ private:
+  Packing packing_;
 };
 
 }  // namespace
 
 void register_gemm_kernels(Registry& registry) {
   for (const std::string_view op : {gemm::gemm_op, gemm::grouped_op}) {
-    registry.register_kernel(std::make_shared<GemmKernel>(op));
+    for (const Packing packing : {Packing::floats, Packing::bf16_pairs}) {
+      registry.register_kernel(std::make_shared<GemmKernel>(op, packing));
+    }
   }
 }
 

@@ -3,18 +3,29 @@
 
 #include <cstdint>
 
+#include "dispatch/kernel_key.hpp"
+#include "kernels/cpu/matmul.hpp"
 #include "ops/gemm/problem.hpp"
 
 namespace ck::cpu {
 
+// A task is one split of one tile. It goes through K in steps, in each step down the tile in strips of A, and
+// with each strip across the tile in panels of B.
 struct GemmTiling {
-  int rows = 1;
-  int columns = 1;
-  int depth = 0;  // the longest K
+  Extent3 tile;  // its k is the longest of any product
+  Extent3 step;  // the rows of a strip, the columns of a panel, and their depth
   int splits = 1;
+  Packing packing = Packing::floats;
+
+  [[nodiscard]] int64_t most_tiles(const gemm::Problem& problem) const {
+    return problem.most_tiles(tile.m, tile.n);
+  }
 };
 
-GemmTiling choose_tiling(const gemm::Problem& problem, int threads);
+GemmTiling choose_tiling(const gemm::Problem& problem, Packing packing, int threads);
+
+// Whether each element of A, or each of B, takes part in so few outputs that reading it takes longest.
+bool is_thin(const gemm::Problem& problem);
 
 // A product cut down to one tile of its outputs.
 struct GemmTile {

@@ -1,100 +1,118 @@
 #include "kernels/cpu/gemm_worker.hpp"
 
-#include <algorithm>
-
 #include "kernels/cpu/gemm_epilogue.hpp"
 #include "kernels/cpu/transpose.hpp"
 
 namespace ck::cpu {
 namespace {
 
-constexpr int most_strip_rows = 24 * register_rows;
-constexpr int most_step_depth = 256;
-constexpr int most_panel_columns = 64;
-
 // An empty range has one empty part.
 template <class Visit>
 void for_each_part(Range whole, int length, Visit visit) {
-  int begin = whole.begin;
-  do {
-    visit(Range{begin, whole.clamp(begin + length)});
-    begin += length;
-  } while (begin < whole.end);
+  for (int index = 0; index == 0 || index * length < whole.size(); ++index) visit(whole.part(index, length));
+}
+
+// Too few rows don't pay for transposing B, and too few columns would leave most of a vector idle.
+bool takes_dot_products(const GemmTile& tile, const Block& a, const Block& b) {
+  if (a.is_column_major()) return false;
+  return tile.columns.size() <= 3 || (b.is_column_major() && tile.rows.size() <= 2 * register_rows);
 }
 
 }  // namespace
 
-GemmWorker::GemmWorker(const GemmJob& job, Scratch& scratch)
-    : job_(job),
-      strip_rows_(std::min(job.tiling.rows, most_strip_rows)),
-      step_depth_(round_up(std::min(job.tiling.depth, most_step_depth), transpose_side)),
-      panel_columns_(round_up(std::min(job.tiling.columns, most_panel_columns), line_floats)),
-      takes_steps_(job.tiling.depth > step_depth_) {
-  const int panels = ceil_div(job.tiling.columns, panel_columns_);
-  left_ = scratch.take_matrix(strip_rows_, step_depth_);
-  left_transposed_ = scratch.take_matrix(step_depth_, strip_rows_);
-  right_ = scratch.take_matrix(panels * step_depth_, panel_columns_);
-  right_transposed_ = scratch.take_matrix(panel_columns_, step_depth_);
-  sums_ = scratch.take_matrix(takes_steps_ ? panels * job.tiling.rows : strip_rows_, panel_columns_);
-  c_ = scratch.take_matrix(strip_rows_, panel_columns_);
-  bias_ = scratch.take_matrix(1, panel_columns_);
+GemmWorker::GemmWorker(const GemmJob& job, const GemmTiling& tiling, Scratch& scratch)
+    : job_(job), tiling_(tiling) {
+  const auto [rows, columns, depth] = tiling.step;
+  const int words = round_up(words_for(depth, tiling.packing), transpose_side);
+  const int panels = ceil_div(tiling.tile.n, columns);
+  strip_ = scratch.take_matrix(rows, words);
+  strip_transposed_ = scratch.take_matrix(words, rows);
+  panels_ = scratch.take_matrix(tiling.tile.m > rows ? panels * words : words, columns);
+  panel_transposed_ = scratch.take_matrix(round_up(columns, transpose_side), words);
+  sums_ = scratch.take_matrix(tiling.tile.k > depth ? panels * tiling.tile.m : rows, columns);
+  c_ = scratch.take_matrix(rows, columns);
+  bias_ = scratch.take_matrix(1, columns);
 }
 
-void GemmWorker::multiply_tile(const GemmTile& tile, int split) {
-  const Range share = gemm::split_range(tile.product.k, line_floats, job_.tiling.splits, split);
-  const Block b{tile.product.b, job_.dtype};
-  for_each_part(share, step_depth_, [&](Range depth) {
-    for_each_part(tile.rows, strip_rows_, [&](Range rows) {
-      const LeftFactor left = load_left(tile, rows, depth);
-      for_each_part(tile.columns, panel_columns_, [&](Range columns) {
-        const int panel = (columns.begin - tile.columns.begin) / panel_columns_;
-        const Matrix right = right_.row_slice(panel * step_depth_, 0).corner(depth.size(), columns.size());
-        if (rows.begin == tile.rows.begin) load_right(b.from(depth.begin, columns.begin), right);
-
-        const int first_sum = takes_steps_ ? (panel * job_.tiling.rows) + rows.begin - tile.rows.begin : 0;
-        const Matrix sums = sums_.row_slice(first_sum, 0).corner(rows.size(), columns.size());
-        multiply(left, right, 1, depth.begin == share.begin ? Update::assign : Update::add, sums);
+void GemmWorker::multiply_tile(const GemmTile& tile, int split) const {
+  const Range share = gemm::split_range(tile.product.k, line_floats, tiling_.splits, split);
+  for_each_part(share, tiling_.step.k, [&](Range depth) {
+    for_each_part(tile.rows, tiling_.step.m, [&](Range rows) {
+      const LeftFactor strip = load_strip(tile, rows, depth);
+      for_each_part(tile.columns, tiling_.step.n, [&](Range columns) {
+        const Patch patch{rows, columns};
+        multiply_by_panel(tile, patch, depth, strip,
+                          depth.begin == share.begin ? Update::assign : Update::add);
         if (depth.end < share.end) return;
-        if (job_.tiling.splits == 1) {
-          write_outputs(tile, {rows, columns}, sums);
+        if (tiling_.splits == 1) {
+          write_outputs(tile, patch);
         } else {
-          partials_of(tile, {rows, columns}, split).store(sums);
+          partials_of(tile, patch, split).store(sums_of(tile, patch));
         }
       });
     });
   });
 }
 
-void GemmWorker::merge_tile(const GemmTile& tile) {
-  for_each_part(tile.rows, strip_rows_, [&](Range rows) {
-    for_each_part(tile.columns, panel_columns_, [&](Range columns) {
+void GemmWorker::merge_tile(const GemmTile& tile) const {
+  for_each_part(tile.rows, tiling_.step.m, [&](Range rows) {
+    for_each_part(tile.columns, tiling_.step.n, [&](Range columns) {
       const Patch patch{rows, columns};
-      const Matrix sums = sums_.corner(rows.size(), columns.size());
+      const Matrix sums = sums_of(tile, patch);
       partials_of(tile, patch, 0).load(sums);
-      for (int split = 1; split < job_.tiling.splits; ++split) partials_of(tile, patch, split).add_to(sums);
-      write_outputs(tile, patch, sums);
+      for (int split = 1; split < tiling_.splits; ++split) partials_of(tile, patch, split).add_to(sums);
+      write_outputs(tile, patch);
     });
   });
 }
 
-LeftFactor GemmWorker::load_left(const GemmTile& tile, Range rows, Range depth) const {
+LeftFactor GemmWorker::load_strip(const GemmTile& tile, Range rows, Range depth) const {
   const Block a = Block{tile.product.a, job_.dtype}.from(rows.begin, depth.begin);
   if (a.is_column_major()) {
-    a.transposed().load(left_transposed_.corner(depth.size(), rows.size()));
-    return transposed(left_transposed_);
+    return transposed(
+        a.transposed().pack_columns(depth.size(), rows.size(), tiling_.packing, strip_transposed_));
   }
-  a.load(left_.corner(rows.size(), depth.size()));
-  return as_is(left_);
+  return as_is(a.pack_rows(rows.size(), depth.size(), tiling_.packing, strip_));
 }
 
-void GemmWorker::load_right(const Block& b, const Matrix& panel) const {
-  if (!b.is_column_major()) {
-    b.load(panel);
+// The first strip loads each panel, and leaves it for the others.
+void GemmWorker::multiply_by_panel(const GemmTile& tile, const Patch& patch, Range depth,
+                                   const LeftFactor& strip, Update update) const {
+  const Packing packing = tiling_.packing;
+  const Block b = Block{tile.product.b, job_.dtype}.from(depth.begin, patch.columns.begin);
+  const Matrix sums = sums_of(tile, patch);
+  const auto load_transposed = [&] {
+    return b.transposed().pack_rows(sums.columns, depth.size(), packing, panel_transposed_);
+  };
+  if (packing == Packing::floats && takes_dot_products(tile, {tile.product.a}, b)) {
+    multiply_rows(strip_.corner(sums.rows, depth.size()), load_transposed(), 1, sums, update);
     return;
   }
-  const Matrix columns = right_transposed_.corner(panel.columns, panel.rows);
-  b.transposed().load(columns);
-  transpose(columns, panel);
+
+  const int place =
+      tile.rows.size() > tiling_.step.m ? (patch.columns.begin - tile.columns.begin) / tiling_.step.n : 0;
+  const Matrix panel = panels_.row_slice(place * strip_transposed_.rows, 0)
+                           .corner(words_for(depth.size(), packing), sums.columns);
+  if (patch.rows.begin == tile.rows.begin) {
+    if (b.is_column_major()) {
+      transpose(load_transposed(), panel);
+    } else {
+      b.pack_columns(depth.size(), sums.columns, packing, panel);
+    }
+  }
+  if (packing == Packing::floats) {
+    multiply(strip, panel, 1, update, sums);
+  } else {
+    multiply_pairs(strip, panel, update, sums);
+  }
+}
+
+// Where K takes one step, a patch is done before the next begins, and all use the same place.
+Matrix GemmWorker::sums_of(const GemmTile& tile, const Patch& patch) const {
+  const int panel = (patch.columns.begin - tile.columns.begin) / tiling_.step.n;
+  const int first =
+      tiling_.tile.k > tiling_.step.k ? (panel * tiling_.tile.m) + patch.rows.begin - tile.rows.begin : 0;
+  return sums_.row_slice(first, 0).corner(patch.rows.size(), patch.columns.size());
 }
 
 Block GemmWorker::partials_of(const GemmTile& tile, const Patch& patch, int split) const {
@@ -102,8 +120,9 @@ Block GemmWorker::partials_of(const GemmTile& tile, const Patch& patch, int spli
   return {{job_.partials + (split * job_.output_count) + first, tile.product.n, 1}, DataType::fp32};
 }
 
-void GemmWorker::write_outputs(const GemmTile& tile, const Patch& patch, const Matrix& sums) const {
+void GemmWorker::write_outputs(const GemmTile& tile, const Patch& patch) const {
   const gemm::Epilogue& epilogue = tile.epilogue;
+  const Matrix sums = sums_of(tile, patch);
   const auto in_patch = [&](const gemm::Matrix& matrix, DataType dtype) {
     return Block{matrix, dtype}.from(patch.rows.begin, patch.columns.begin);
   };

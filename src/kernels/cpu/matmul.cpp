@@ -18,6 +18,34 @@ constexpr int vectors_for(int rows) {
   return std::min((registers - 1) / (rows + 1), 4);
 }
 
+// Each of these adds the products of two vectors of words to a sum.
+struct OfFloats {
+  static HWY_INLINE Vector add(Vector a, Vector b, Vector sum) { return hn::MulAdd(a, b, sum); }
+};
+
+struct OfPairs {
+  static constexpr hn::RebindToUnsigned<Floats> bits{};
+  static HWY_INLINE Vector first(Vector pairs) {
+    return hn::BitCast(floats, hn::ShiftLeft<16>(hn::BitCast(bits, pairs)));
+  }
+  static HWY_INLINE Vector second(Vector pairs) {
+    return hn::And(pairs, hn::BitCast(floats, hn::Set(bits, 0xFFFF0000U)));
+  }
+  static HWY_INLINE Vector add(Vector a, Vector b, Vector sum) {
+    return hn::MulAdd(first(a), first(b), hn::MulAdd(second(a), second(b), sum));
+  }
+};
+
+#if HWY_TARGET == HWY_AVX3
+// The same in one instruction, which no target of Highway 1.0 has.
+struct OfPairsAtOnce {
+  static HWY_INLINE Vector add(Vector a, Vector b, Vector sum) {
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    return sum;
+  }
+};
+#endif
+
 struct Product {
   LeftFactor a;
   Matrix b;
@@ -26,7 +54,7 @@ struct Product {
   Matrix c;
 };
 
-template <int Rows, int Vectors>
+template <class Terms, int Rows, int Vectors>
 HWY_INLINE void multiply_block(const Product& product, int first_row, int first_column) {
   Vector sums[Rows][Vectors];
   HWY_UNROLL(8) for (int i = 0; i < Rows; ++i) {
@@ -39,7 +67,7 @@ HWY_INLINE void multiply_block(const Product& product, int first_row, int first_
     HWY_UNROLL(8) for (int i = 0; i < Rows; ++i) {
       const Vector factor = hn::Set(floats, a[i * product.a.row_stride]);
       HWY_UNROLL(8) for (int j = 0; j < Vectors; ++j) {
-        sums[i][j] = hn::MulAdd(factor, hn::Load(floats, b + (j * lanes)), sums[i][j]);
+        sums[i][j] = Terms::add(factor, hn::Load(floats, b + (j * lanes)), sums[i][j]);
       }
     }
     a += product.a.column_stride;
@@ -60,31 +88,44 @@ HWY_INLINE void multiply_block(const Product& product, int first_row, int first_
 
 // Goes down one panel of columns at a time, whose part of b stays in the first cache. Narrower panels take
 // the columns that are left.
-template <int Rows, int Vectors = vectors_for(Rows)>
+template <class Terms, int Rows, int Vectors = vectors_for(Rows)>
 HWY_NOINLINE void multiply_band(const Product& product, int first_row, int end_row, int column) {
   for (; column + ((Vectors - 1) * lanes) < product.c.columns; column += Vectors * lanes) {
-    for (int row = first_row; row < end_row; row += Rows) multiply_block<Rows, Vectors>(product, row, column);
+    for (int row = first_row; row < end_row; row += Rows)
+      multiply_block<Terms, Rows, Vectors>(product, row, column);
   }
   if constexpr (Vectors > 1) {
-    if (column < product.c.columns) multiply_band<Rows, Vectors - 1>(product, first_row, end_row, column);
+    if (column < product.c.columns)
+      multiply_band<Terms, Rows, Vectors - 1>(product, first_row, end_row, column);
   }
 }
 
 // The rows from `first_row` on, in as many blocks of `Rows` as fit, and then in a shorter one.
-template <int Rows>
+template <class Terms, int Rows = register_rows>
 HWY_INLINE void multiply_bands(const Product& product, int first_row) {
   const int end_row = product.c.rows - ((product.c.rows - first_row) % Rows);
-  if (end_row > first_row) multiply_band<Rows>(product, first_row, end_row, 0);
-  if constexpr (Rows > 1) multiply_bands<Rows - 1>(product, end_row);
+  if (end_row > first_row) multiply_band<Terms, Rows>(product, first_row, end_row, 0);
+  if constexpr (Rows > 1) multiply_bands<Terms, Rows - 1>(product, end_row);
 }
 
 void multiply(const LeftFactor& a, const Matrix& b, float scale, Update update, const Matrix& c) {
-  multiply_bands<register_rows>({a, b, scale, update, c}, 0);
+  multiply_bands<OfFloats>({a, b, scale, update, c}, 0);
+}
+
+void multiply_pairs(const LeftFactor& a, const Matrix& b, Update update, const Matrix& c) {
+#if HWY_TARGET == HWY_AVX3
+  if (__builtin_cpu_supports("avx512bf16")) {
+    multiply_bands<OfPairsAtOnce>({a, b, 1, update, c}, 0);
+    return;
+  }
+#endif
+  multiply_bands<OfPairs>({a, b, 1, update, c}, 0);
 }
 
 // The dot products of one row with `Count` rows of b.
 template <int Count>
-HWY_INLINE void dot_rows(const float* row, const Matrix& b, int first, float scale, float* dots) {
+HWY_INLINE void dot_rows(const float* row, const Matrix& b, int first, float scale, Update update,
+                         float* dots) {
   Vector sums[Count];
   HWY_UNROLL(8) for (int j = 0; j < Count; ++j) sums[j] = hn::Zero(floats);
   for (int column = 0; column < b.columns; column += lanes) {
@@ -94,18 +135,19 @@ HWY_INLINE void dot_rows(const float* row, const Matrix& b, int first, float sca
     }
   }
   HWY_UNROLL(8) for (int j = 0; j < Count; ++j) {
-    dots[first + j] = scale * hn::GetLane(hn::SumOfLanes(floats, sums[j]));
+    const float before = update == Update::add ? dots[first + j] : 0;
+    dots[first + j] = before + (scale * hn::GetLane(hn::SumOfLanes(floats, sums[j])));
   }
 }
 
-void multiply_rows(const Matrix& a, const Matrix& b, float scale, const Matrix& c) {
+void multiply_rows(const Matrix& a, const Matrix& b, float scale, const Matrix& c, Update update) {
   constexpr int together = 8;
   int j = 0;
   for (; j + together <= b.rows; j += together) {
-    for (int i = 0; i < a.rows; ++i) dot_rows<together>(a.row(i), b, j, scale, c.row(i));
+    for (int i = 0; i < a.rows; ++i) dot_rows<together>(a.row(i), b, j, scale, update, c.row(i));
   }
   for (; j < b.rows; ++j) {
-    for (int i = 0; i < a.rows; ++i) dot_rows<1>(a.row(i), b, j, scale, c.row(i));
+    for (int i = 0; i < a.rows; ++i) dot_rows<1>(a.row(i), b, j, scale, update, c.row(i));
   }
 }
 
@@ -117,14 +159,28 @@ HWY_AFTER_NAMESPACE();
 namespace ck::cpu {
 
 HWY_EXPORT(multiply);
+HWY_EXPORT(multiply_pairs);
 HWY_EXPORT(multiply_rows);
+
+void multiply_pairs(const LeftFactor& a, const Matrix& b, Update update, const Matrix& c) {
+  HWY_DYNAMIC_DISPATCH(multiply_pairs)(a, b, update, c);
+}
+
+// Intel's processors have the instruction too, but issue it at no more than half the rate.
+bool has_fast_pairs() {
+#if HWY_ARCH_X86
+  return __builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
 
 void multiply(const LeftFactor& a, const Matrix& b, float scale, Update update, const Matrix& c) {
   HWY_DYNAMIC_DISPATCH(multiply)(a, b, scale, update, c);
 }
 
-void multiply_rows(const Matrix& a, const Matrix& b, float scale, const Matrix& c) {
-  HWY_DYNAMIC_DISPATCH(multiply_rows)(a, b, scale, c);
+void multiply_rows(const Matrix& a, const Matrix& b, float scale, const Matrix& c, Update update) {
+  HWY_DYNAMIC_DISPATCH(multiply_rows)(a, b, scale, c, update);
 }
 
 }  // namespace ck::cpu

@@ -26,8 +26,22 @@ enum class Update : uint8_t { assign, add };
 // c = scale a b, or c += scale a b. The shapes of b and c give a's.
 void multiply(const LeftFactor& a, const Matrix& b, float scale, Update update, const Matrix& c);
 
+// What each 32-bit word of a factor holds: an fp32 value, or the bf16 values of two consecutive terms.
+enum class Packing : uint8_t { floats, bf16_pairs };
+
+constexpr int words_for(int terms, Packing packing) {
+  return packing == Packing::floats ? terms : ceil_div(terms, 2);
+}
+
+// As multiply, for factors of bf16 pairs.
+void multiply_pairs(const LeftFactor& a, const Matrix& b, Update update, const Matrix& c);
+
+// Whether the processor multiplies a pair in the time of one float. Elsewhere, floats are the faster.
+bool has_fast_pairs();
+
 // c = scale a b^T, for an `a` of too few rows to pay for transposing b. The padding of both must be zero.
-void multiply_rows(const Matrix& a, const Matrix& b, float scale, const Matrix& c);
+void multiply_rows(const Matrix& a, const Matrix& b, float scale, const Matrix& c,
+                   Update update = Update::assign);
 
 // The dot product of two rows whose padding is zero.
 inline float dot_of(const Matrix& a, const Matrix& b) {

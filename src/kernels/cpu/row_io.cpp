@@ -100,9 +100,10 @@ int adjacent_channels(const fmha::HeadTensor& tensor, int channels) {
 template <class Element>
 HWY_INLINE void prefetch_later_row(const Element* row, const fmha::HeadTensor& tensor, int channels) {
   constexpr int64_t positions_ahead = 8;
+  constexpr size_t most_bytes = 1024;  // by then, it has caught on
   const uintptr_t later =
       reinterpret_cast<uintptr_t>(row) + (positions_ahead * tensor.position_stride * sizeof(Element));
-  for (size_t byte = 0; byte < channels * sizeof(Element); byte += line_bytes) {
+  for (size_t byte = 0; byte < std::min(channels * sizeof(Element), most_bytes); byte += line_bytes) {
     __builtin_prefetch(reinterpret_cast<const void*>(later + byte));
   }
 }
