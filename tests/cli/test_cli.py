@@ -114,6 +114,13 @@ class BenchTest(unittest.TestCase):
                 assert math.isclose(timing["tflop_per_s"] * timing["median_us"] * 1e6, plan["flops"])
                 assert math.isclose(timing["gb_per_s"] * timing["median_us"] * 1e3, plan["bytes"])
 
+    def test_every_form_of_gemm(self):
+        for form in ["gemm", *(f"grouped_gemm groups=3 form={form}" for form in ["ragged_m", "ragged_k"])]:
+            with self.subTest(form):
+                timing = json_of(f"{BENCH} {form} dtype=bf16 m=50 n=60 k=70")
+                assert math.isclose(timing["tflop_per_s"] * timing["median_us"] * 1e6, 2 * 50 * 60 * 70)
+        assert json_of(f"{BENCH} grouped_gemm dtype=fp16 group_m=5,0,9 n=8 group_k=3,4,0")["median_us"] > 0
+
     def test_unusual_layouts(self):
         # Strides this long reach unmapped memory if a buffer is too short or its pointer is misplaced.
         for settings in [

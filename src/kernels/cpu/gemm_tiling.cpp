@@ -7,10 +7,11 @@
 namespace ck::cpu {
 namespace {
 
+constexpr int strip_rows = 35 * register_rows;
 constexpr int thin_length = 32;
 constexpr int long_run = 4096;
 
-int longest(const gemm::Problem& problem, int gemm::Product::*size) {
+int longest(const gemm::Problem& problem, int gemm::Product::* size) {
   return std::max(std::ranges::max(problem.shapes, {}, size).*size, 1);
 }
 
@@ -27,9 +28,8 @@ int part_length(int length, int parts, int granule) {
 // A strip is to stay in the second cache, and a vector's width of a panel in the first. A thin problem reads
 // its large operand in long runs instead, since memory delivers those fastest.
 Extent3 largest_step(const gemm::Problem& problem, Packing packing) {
-  constexpr int strip = 35 * register_rows;
   constexpr int runs = 16;
-  if (!is_thin(problem)) return {strip, 64, packing == Packing::floats ? 352 : 704};
+  if (!is_thin(problem)) return {strip_rows, 64, packing == Packing::floats ? 352 : 704};
   if (has_few_rows(problem)) {
     return problem.b.layout == gemm::Layout::col ? Extent3{thin_length, runs, long_run}
                                                  : Extent3{thin_length, long_run, runs};
@@ -49,8 +49,9 @@ int choose_splits(const gemm::Problem& problem, const GemmTiling& largest, int t
 // Cuts ever smaller tiles, and keeps those with which the last thread is done soonest.
 GemmTiling choose_tasks(const gemm::Problem& problem, int threads) {
   // A tile's sums and its panels should stay in the last cache.
-  constexpr int most_rows = 1050;
-  const int most_columns = longest(problem, &gemm::Product::m) <= thin_length ? long_run : 1024;
+  const bool is_flat = is_thin(problem) && has_few_rows(problem);
+  const int most_rows = is_flat ? thin_length : 5 * strip_rows;
+  const int most_columns = is_flat ? long_run : 1024;
   const int m = longest(problem, &gemm::Product::m);
   const int n = longest(problem, &gemm::Product::n);
   int row_parts = ceil_div(m, most_rows);

@@ -51,7 +51,7 @@ Launch TaskGrid::launch(std::string_view kernel) const {
 void TaskGrid::on_each_worker(const std::function<void(int)>& work) const {
   if (workers_ == 1) work(0);
   if (workers_ <= 1) return;
-    // The whole team, even for fewer workers: libgomp ends the threads that a smaller team leaves out.
+  // The whole team, even for fewer workers: libgomp ends the threads that a smaller team leaves out.
 #pragma omp parallel num_threads(std::min(threads_, omp_get_max_threads()))
   if (omp_get_thread_num() < workers_) work(omp_get_thread_num());
 }

@@ -28,7 +28,7 @@ bool lines_are_cut(Form form, ck_gemm_tensor slot, Layout layout) {
 
 Operand describe_operand(const Problem& problem, ck_gemm_tensor slot, int promised) {
   const std::vector<const TensorDesc*> descs = descs_of(problem, slot);
-  const auto all_step_by_one = [&](int64_t Matrix::*stride) {
+  const auto all_step_by_one = [&](int64_t Matrix::* stride) {
     return std::ranges::all_of(descs, [&](const TensorDesc* desc) { return matrix_of(*desc).*stride == 1; });
   };
   const int64_t size = size_of(problem.tensors[slot].desc.dtype);

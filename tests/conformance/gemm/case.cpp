@@ -24,17 +24,20 @@ std::string joined(const Items& items, Part part = {}) {
 
 void write_epilogue(std::ostream& text, const Epilogue& epilogue) {
   text.precision(std::numeric_limits<float>::max_digits10);
-  if (epilogue.alpha != 1) text << " alpha=" << epilogue.alpha;
-  if (epilogue.beta != 0) text << " beta=" << epilogue.beta;
+  if (epilogue.sets_scalars) {
+    text << " alpha=7 beta=7";
+  } else if (epilogue.alpha != 1 || epilogue.beta != 0) {
+    text << " alpha=" << epilogue.alpha << " beta=" << epilogue.beta;
+  }
   text << word_for(epilogue.bias, {"", " has_bias=1", " has_bias=1 bias_dtype=fp32"});
   if (epilogue.activation != Activation::none)
     text << " activation=" << word_for(epilogue.activation, {"", "relu", "gelu", "silu", "tanh", "sigmoid"});
 }
 
 // Of the axis that is longest in any product.
-int Size::*longest_axis(const std::vector<Size>& sizes) {
+int Size::* longest_axis(const std::vector<Size>& sizes) {
   return std::ranges::max({&Size::m, &Size::n, &Size::k}, {},
-                          [&](int Size::*axis) { return std::ranges::max(sizes, {}, axis).*axis; });
+                          [&](int Size::* axis) { return std::ranges::max(sizes, {}, axis).*axis; });
 }
 
 constexpr int tile_side = 64;
@@ -46,7 +49,7 @@ void drop_products(Case& problem) {
   problem.offsets.resize((problem.offsets.size() + 1) / 2);
 }
 
-void halve(Case& problem, int Size::*axis) {
+void halve(Case& problem, int Size::* axis) {
   // What is left over by a tile stays as it is, and so does any alignment.
   const auto halved = [](int length) {
     return length - ((length + tile_side - 1) / tile_side / 2 * tile_side);
@@ -105,6 +108,7 @@ std::string describe(const Case& problem) {
   if (problem.is_ragged()) text << " offsets:" << joined(problem.offsets);
   if (problem.shares_b) text << " shares_b";
   if (problem.epilogue.is_in_place) text << " in_place";
+  if (problem.epilogue.sets_scalars) text << " BETA:" << problem.epilogue.beta;
   if (problem.far_axis) text << " far:" << word_for(*problem.far_axis, {"batches", "rows", "", "columns"});
   return text.str();
 }
@@ -112,7 +116,7 @@ std::string describe(const Case& problem) {
 Case scaled_down(Case problem, double limit) {
   while (work_of(problem) > limit) {
     const std::vector<Size> sizes = problem.sizes();
-    int Size::*const axis = longest_axis(sizes);
+    int Size::* const axis = longest_axis(sizes);
     const int length = std::ranges::max(sizes, {}, axis).*axis;
     const int products = std::max({problem.batch.value_or(1), static_cast<int>(sizes.size()),
                                    static_cast<int>(problem.offsets.size())});

@@ -42,7 +42,8 @@ struct Epilogue {
   float beta = 0;
   Bias bias = Bias::none;
   Activation activation = Activation::none;
-  bool is_in_place = false;  // C is E
+  bool is_in_place = false;   // C is E
+  bool sets_scalars = false;  // the plan is made with a C and other factors, and gets these later
 };
 
 struct Case {

@@ -125,10 +125,24 @@ TEST_CASE("more tiles than a device works on at once", "[gemm]") {
                in_form(Form::ragged_k, {1032, 904, 136})});
 }
 
+TEST_CASE("few rows or few columns against a large operand", "[gemm]") {
+  check_in_alternating_types(in_every_layout({{.size = {3, 40, 4200}},
+                                              {.size = {20, 4200, 24}},
+                                              {.size = {1100, 2, 70}},
+                                              {.size = {40, 20, 4200}},
+                                              in_form(Form::ragged_m, {120, 72, 40})}));
+}
+
 TEST_CASE("every epilogue", "[gemm]") {
-  std::vector<Epilogue> epilogues{
-      {.alpha = -0.5F},     {.alpha = 0, .beta = 1},          {.beta = 2}, {.bias = Bias::of_input_type},
-      {.bias = Bias::fp32}, {.beta = 1, .is_in_place = true}, everything};
+  std::vector<Epilogue> epilogues{{.alpha = -0.5F},
+                                  {.alpha = 0, .beta = 1},
+                                  {.beta = 2},
+                                  {.bias = Bias::of_input_type},
+                                  {.bias = Bias::fp32},
+                                  {.beta = 1, .is_in_place = true},
+                                  {.alpha = 0.5F, .beta = 3, .sets_scalars = true},
+                                  {.beta = 0, .sets_scalars = true},
+                                  everything};
   for (const Activation activation :
        {Activation::relu, Activation::gelu, Activation::silu, Activation::tanh, Activation::sigmoid}) {
     epilogues.push_back({.alpha = 0.25F, .activation = activation});

@@ -67,7 +67,7 @@ class Mapper {
     const Epilogue& epilogue = problem_.epilogue;
     if (epilogue.is_in_place) {
       map_.slots[CK_GEMM_C] = map_.slots[CK_GEMM_E];
-    } else if (epilogue.beta != 0) {
+    } else if (epilogue.beta != 0 || epilogue.sets_scalars) {
       append(CK_GEMM_C, problem_.output_type(), problem_.size.m, problem_.size.n, problem_.c);
     }
     if (epilogue.bias != Bias::none)
@@ -145,8 +145,8 @@ std::vector<ProductViews> products_of(const Case& problem, const MemoryMap& map)
   }
   for (int index = 0; index < problem.batch.value_or(1); ++index) {
     const auto member = [&](int slot) { return member_of(view(slot), index); };
-    products.push_back(
-        {member(CK_GEMM_A), member(CK_GEMM_B), member(CK_GEMM_E), member(CK_GEMM_C), view(CK_GEMM_BIAS)});
+    const View c = problem.epilogue.beta == 0 ? View{} : member(CK_GEMM_C);
+    products.push_back({member(CK_GEMM_A), member(CK_GEMM_B), member(CK_GEMM_E), c, view(CK_GEMM_BIAS)});
   }
   return products;
 }

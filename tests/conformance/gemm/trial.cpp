@@ -46,7 +46,7 @@ class Trial {
     arena_.write(view, offsets);
   }
 
-  // What belongs to no product, such as the rows past the last offset, stays NaN.
+  // What belongs to no product, such as the rows past the last offset or C where BETA is 0, stays NaN.
   void check(const Reference& reference) {
     INFO("attributes: " << shortened(attributes_));
     for (const ProductViews& product : reference.products) {
@@ -92,6 +92,10 @@ class Trial {
   [[nodiscard]] Plan bound(Plan plan) const {
     for (const auto& [slot, view] : map_.slots) {
       if (std::ranges::count(view.shape, 0) == 0) plan.set_tensor(slot, arena_.pointer(view));
+    }
+    if (problem_.epilogue.sets_scalars) {
+      plan.set_real(CK_GEMM_ALPHA, problem_.epilogue.alpha);
+      plan.set_real(CK_GEMM_BETA, problem_.epilogue.beta);
     }
     return plan;
   }
