@@ -8,14 +8,11 @@
 
 #include "backends/gpu_device.hpp"
 #include "kernels/hopper/backward_steps.hpp"
-#include "kernels/hopper/row_chores.hpp"
+#include "kernels/hopper/tickets.hpp"
 #include "unit/fixture.hpp"
 
 namespace ck::test {
 namespace {
-
-using hopper::RowChores;
-using hopper::TileOrder;
 
 Plan hopper_plan(const std::string& changes, const char* op) { return make_plan(changes, op, "cuda:sm_90"); }
 
@@ -68,37 +65,47 @@ class RecordingDevice final : public GpuDevice {
 }  // namespace
 
 TEST_CASE("tickets reach every tile once, and no ticket waits for a later one", "[hopper]") {
-  const int heads = GENERATE(1, 2, 7, 60, 500);
-  const int tiles = GENERATE(1, 3, 8, 200);
+  const int heads = GENERATE(1, 2, 7, 60);
+  const std::vector<int> tiles_of_lots =
+      GENERATE(values<std::vector<int>>({{1}, {3}, {200}, {32, 26, 8, 8, 1}, {1, 1, 90}}));
   const int blocks = GENERATE(1, 132);
-  const int last_tiles = GENERATE(0, 132, 330);
-  CAPTURE(heads, tiles, blocks, last_tiles);
-  const TileOrder order = TileOrder::make(heads, tiles, last_tiles);
-  const RowChores chores = RowChores::make(order, blocks);
-
-  std::vector<std::set<int>> summed(heads);
-  std::vector<std::set<int>> prepared(heads);
-  std::vector<std::set<int>> finished(heads);
-  const auto is_whole = [&](const std::set<int>& parts) { return std::ssize(parts) == tiles; };
-  bool is_sound = true;
-  for (int ticket = 0; ticket < order.size(); ++ticket) {
-    const auto [head, rank] = order.place_of(ticket);
-    const RowChores::Share share = chores.share_of(ticket, order);
-    is_sound &= chores.prepared_before().contains(head) || is_whole(prepared.at(head));
-    if (share.finished_head >= 0) {
-      is_sound &= is_whole(summed.at(share.finished_head)) &&
-                  finished.at(share.finished_head).insert(share.part).second;
-    }
-    if (share.prepared_head >= 0) is_sound &= prepared.at(share.prepared_head).insert(share.part).second;
-    is_sound &= rank >= 0 && rank < tiles && summed.at(head).insert(rank).second;
+  const hopper::OrderRules order{.abreast = GENERATE(1, 4, 17), .last_tiles = GENERATE(0, 132, 330)};
+  CAPTURE(heads, tiles_of_lots, blocks, order.abreast, order.last_tiles);
+  const hopper::TicketRules rules{.heads = heads, .order = order, .blocks_with_chores = blocks};
+  std::vector<hopper::Lot> lots;
+  for (int batch = 0; batch < std::ssize(tiles_of_lots); ++batch) {
+    const int tiles = tiles_of_lots[batch];
+    const hopper::Lot lot{static_cast<int>(lots.size()) * heads, batch, rules.order_of(1, tiles), {}};
+    lots.insert(lots.end(), tiles, lot);
   }
-  for (int head = 0; head < heads; ++head) {
-    is_sound &= is_whole(summed[head]);
-    is_sound &= chores.prepared_before().contains(head) ? prepared[head].empty() : is_whole(prepared[head]);
-    is_sound &=
-        chores.finished_after(order).contains(head) ? finished[head].empty() : is_whole(finished[head]);
+  hopper::TicketCount count = rules.count(static_cast<int>(lots.size()), std::ranges::max(tiles_of_lots));
+  const hopper::Tickets tickets{.heads = heads,
+                                .whole_count = {},
+                                .whole = {},
+                                .packed_count = &count,
+                                .packed = lots.data(),
+                                .tickets_per_tile = heads};
+
+  std::vector<int> prepared(tiles_of_lots.size() * heads);
+  std::vector<int> summed(prepared.size());
+  const auto prepare = [&](int share) { ++prepared.at(tickets.share(share).key_head.flat_index(heads)); };
+  for (int share = 0; share < count.chores.lead; ++share) prepare(share);
+  bool is_sound = true;
+  for (int ticket = 0; ticket < count.tickets; ++ticket) {
+    if (ticket >= count.chores.lag) {
+      const hopper::RowShare finished = tickets.share(ticket - count.chores.lag);
+      is_sound &= summed.at(finished.key_head.flat_index(heads)) == finished.parts;
+    }
+    tickets.with_lot(ticket, [&](const hopper::Lot& lot, int in_lot) {
+      const auto [head, rank] = lot.order.place_of(in_lot);
+      const int flat = tickets.head_in(lot, head).flat_index(heads);
+      // A deterministic pass needs the ranks in order.
+      is_sound &= prepared.at(flat) == lot.order.ranks && summed.at(flat)++ == rank;
+    });
+    if (ticket + count.chores.lead < count.tickets) prepare(ticket + count.chores.lead);
   }
   CHECK(is_sound);
+  CHECK(summed == prepared);
 }
 
 TEST_CASE("the blocks that share a tile of keys take each step once, whichever way each walks", "[hopper]") {
@@ -144,6 +151,15 @@ TEST_CASE("blocks share a tile of keys only where there are too few to fill the 
   CHECK(rounded_gradients(plan("nhead_k=16")) == 1);
 }
 
+TEST_CASE("each head dimension gets the narrowest of Hopper's instances", "[hopper]") {
+  const char* op = GENERATE("fmha_fwd", "fmha_bwd", "fmha_bwd_dqdkdv");
+  const auto [hdim_q, hdim_v, width] = GENERATE(table<int, int, int>(
+      {{24, 32, 32}, {40, 8, 64}, {80, 80, 96}, {96, 104, 128}, {192, 128, 192}, {192, 192, 256}}));
+  const Plan plan =
+      hopper_plan(fmt::format("seqlen_q=3072 seqlen_k=3072 hdim_q={} hdim_v={}", hdim_q, hdim_v), op);
+  CHECK(std::string(plan.info().kernel).starts_with(fmt::format("hopper_{}_fp16_d{}_", op, width)));
+}
+
 TEST_CASE("Hopper takes the taller tile where it wastes little", "[hopper]") {
   const auto kernel = [](const std::string& changes) {
     return std::string(hopper_plan("batch=64 " + changes, "fmha_fwd").info().kernel);
@@ -157,9 +173,10 @@ TEST_CASE("Hopper's copy engine loads a bias with aligned, contiguous rows", "[h
     return std::string(hopper_plan(changes, "fmha_bwd").info().kernel);
   };
   CHECK(kernel("has_sinks=1 has_dlse=1") == "hopper_fmha_bwd_fp16_d64_q128");
-  CHECK(kernel("softcap=30").ends_with("_general"));
+  CHECK(kernel("softcap=30 hdim_q=128").ends_with("_capped"));
+  CHECK(kernel("softcap=30 hdim_q=128 bias=alibi").ends_with("_general"));
   CHECK(kernel("bias=elementwise").ends_with("_biased"));
-  CHECK(kernel("bias=elementwise BIAS.strides=0,0,208,1 dropout_p=0.1").ends_with("_biased"));
+  CHECK(kernel("bias=elementwise BIAS.strides=0,0,208,1 dropout_p=0.1").ends_with("_general"));
   CHECK(kernel("bias=elementwise seqlen_k=197").ends_with("_general"));
   CHECK(kernel("bias=elementwise BIAS.strides=200,0,0,1").ends_with("_general"));
   CHECK(kernel("bias=elementwise bias_dtype=fp32").ends_with("_general"));
@@ -181,7 +198,7 @@ TEST_CASE("Hopper repacks only what the copy engine can't address", "[hopper]") 
 }
 
 TEST_CASE("Hopper launches what it reports, with tensor maps that the driver takes", "[hopper]") {
-  const char* op = GENERATE("fmha_fwd", "fmha_bwd");
+  const char* op = GENERATE("fmha_fwd", "fmha_bwd", "fmha_bwd_dqdkdv");
   const std::string changes =
       GENERATE(as<std::string>{}, "", "hdim_q=37 mask=top_left seqlen_q=3000", "alignment=2", "batch=0",
                "seqlen_q=0", "seqlen_k=0", "batch=1 nhead_q=1 Q.strides=1,64,-3,1", "batch=900 nhead_k=2",
@@ -189,7 +206,9 @@ TEST_CASE("Hopper launches what it reports, with tensor maps that the driver tak
                "bias=alibi softcap=5 has_sinks=1 has_dlse=1", "bias=elementwise has_bias_grad=1 seqlen_k=200",
                "bias=elementwise has_bias_grad=1 BIAS.strides=0,0,0,1",
                "has_mask_tensor=1 dropout_p=0.1 has_rng_state=1",
-               "bias=elementwise has_bias_grad=1 has_sinks=1 seqlen_q=0");
+               "bias=elementwise has_bias_grad=1 has_sinks=1 seqlen_q=0", "is_deterministic=1 hdim_q=256",
+               "mode=group total_q=900 total_k=700 is_deterministic=1", "mode=group total_q=0 total_k=0",
+               "mode=group batch=0 total_q=5 total_k=5");
   CAPTURE(op, changes);
   const Plan plan = hopper_plan(changes, op);
   // Nothing is read through the pointers.
@@ -216,11 +235,11 @@ TEST_CASE("Hopper's kernels say what they don't take", "[hopper]") {
   CHECK_THAT(outcome("dtype=fp32"), names("not fp32"));
   CHECK_THAT(outcome("dtype=bf16"), names("for fp16"));
   CHECK_THAT(outcome("hdim_v=65"), names("up to 64"));
-  CHECK_THAT(outcome("hdim_q=129"), names("at most 128"));
-  CHECK_THAT(outcome("is_deterministic=1"), names("is_deterministic"));
+  CHECK_THAT(outcome("is_deterministic=1 bias=elementwise has_bias_grad=1 BIAS.strides=0,0,200,1"),
+             names("is_deterministic"));
   CHECK_THAT(outcome("bias=alibi"), names("no bias"));
   CHECK_THAT(outcome("dropout_p=0.5"), names("dropout"));
-  CHECK_THAT(outcome("mode=group total_q=9 total_k=9"), names("mode=group"));
+
   CHECK_THAT(outcome("batch=200000000 seqlen_q=1 seqlen_k=1"), names("2^30"));
 }
 

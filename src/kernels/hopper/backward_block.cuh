@@ -6,103 +6,149 @@
 #include "kernels/hopper/dq_handover.cuh"
 #include "kernels/hopper/fmha_instances.hpp"
 #include "kernels/hopper/tile_ranges.cuh"
-
 #include "tile/warp_group/product.cuh"
 #include "tile/warp_group/ring.cuh"
 
 namespace ck::hopper {
 
-// One tile of keys, and the chores that came with its ticket. The heads are those of the keys.
+// One tile of keys, and the chores that came with its ticket.
 struct BackwardWork {
-  Head head;
+  Head head;  // of the keys
   int first_key = 0;
   Steps steps;  // empty: the block has finished
-  Head prepared;
-  Head finished;
-  int chore_part = 0;
+  fmha::Sequence sequence;
+  RowShare prepared;
+  RowShare finished;
+};
+
+// The wider the heads, the more registers dK and dV take, and the less else a warp can hold.
+enum class Width : uint8_t {
+  narrow,  // each group owns 64 keys, and holds S and dP together
+  broad,   // each group owns 64 keys, and holds one product at a time
+  wide,    // both groups work on the same keys: one for dV, and one for dK
 };
 
 template <class ElementType, int Instance>
 struct BackwardBlock {
   using Element = ElementType;
   static constexpr int instance = Instance;
-  static constexpr int head_dim = backward_tilings[Instance].head_dim;
+  static constexpr int hdim_q = backward_tilings[Instance].hdim_q;
+  static constexpr int hdim_v = backward_tilings[Instance].hdim_v;
   static constexpr int tile_queries = backward_tilings[Instance].queries;
   static constexpr int tile_keys = backward_tilings[Instance].keys;
   static constexpr int groups = backward_tilings[Instance].warp_groups;
   static constexpr int stages = backward_tilings[Instance].stages;
-  static constexpr bool is_general = backward_tilings[Instance].is_general();
-  static constexpr bool is_biased = backward_tilings[Instance].scores == Scores::biased;
+  static constexpr Scores scores = backward_tilings[Instance].scores;
+  static constexpr bool has_bias_tiles = backward_tilings[Instance].has_bias_tiles();
   static constexpr int bias_stages = 128 / tile_queries;  // what fits
+  static constexpr int work_stages = 4;
   static constexpr int threads = block_size(backward_tilings[Instance]);
   static constexpr int warps = groups * tile::warps_per_group;
-  static constexpr int dq_panels = head_dim / tile::panel_columns;
-  static_assert(dq_panels * (tile_queries / tile::rows_per_group) == groups,
-                "each group computes 64 x 64 of dQ");
+  static constexpr int key_warps = tile_keys / tile::rows_per_warp;
+  static constexpr Width width = hdim_q <= 128 ? Width::narrow : hdim_q <= 192 ? Width::broad : Width::wide;
+  static_assert(chore_queries == warps * tile::rows_per_warp);
 
-  using QueryTile = tile::SharedTile<Element, tile_queries, head_dim>;
-  using KeyTile = tile::SharedTile<Element, tile_keys, head_dim>;
+  // The groups divide a tile of dQ by rows, or else by columns.
+  static constexpr bool splits_dq_rows = tile_queries == groups * tile::rows_per_group;
+  static constexpr int dq_slabs = splits_dq_rows ? hdim_q / slab_columns : tile::panels_for(hdim_q);
+  static constexpr int dq_columns = dq_slabs * slab_columns;
 
-  struct alignas(128) Statistics {
+  CK_DEVICE static int dq_rows(int group) { return splits_dq_rows ? group : 0; }
+
+  // Which slab of the whole tile a group's `index`th is. Of three, the last lies in a panel that both share.
+  CK_DEVICE static int dq_slab(int group, int index) {
+    if constexpr (width == Width::broad) return index < 2 ? (2 * group) + index : 4 + group;
+    return splits_dq_rows ? index : (dq_slabs * group) + index;
+  }
+
+  template <int Rows, int Columns>
+  using Tile = tile::SharedTile<Element, Rows, Columns>;
+  using BiasTile = Tile<tile_queries, tile_keys>;
+
+  // In the layout of the sums.
+  struct alignas(1024) Slab {
+    float rows[tile::rows_per_group][slab_columns];
+  };
+
+  struct DqScratch {
+    Slab dq[groups][dq_slabs];
+  };
+
+  // Each warp's P, lane by lane, and the second group's staging for dK.
+  struct WideScratch {
+    float4 p[key_warps][tile_queries / 8][tile::warp_size];
+    Tile<tile_keys, tile::panel_columns> dk;
+  };
+
+  struct Statistics {
     float reference[tile_queries];
     float row_dot[tile_queries];
+    fmha::HeadDropout dropout;
+    uint32_t dropout_word[scores == Scores::dropout ? tile_queries : 2];  // the others have no room
   };
 
-  // A warp's part of dQ, in the layout of the sums.
-  struct alignas(1024) Staging {
-    float dq[tile::rows_per_warp][tile::panel_columns];
-  };
-
-  using BiasTile = tile::SharedTile<Element, tile_queries, tile_keys>;
-
-  KeyTile k;
-  KeyTile v;
-  QueryTile q[stages];
-  QueryTile d_o[stages];
-  tile::SharedTile<Element, tile_keys, tile_queries> ds[2];
-  Staging staging[warps];
-  std::array<BiasTile, is_biased ? bias_stages : 0> bias;
-  Statistics statistics[stages];
-  BackwardWork work[2];
+  Tile<tile_keys, hdim_q> k;
+  Tile<tile_keys, hdim_v> v;
+  Tile<tile_queries, hdim_q> q[stages];
+  Tile<tile_queries, hdim_v> d_o[stages];
+  Tile<tile_keys, tile_queries> ds[width == Width::narrow ? 2 : 1];
+  std::conditional_t<width == Width::wide, WideScratch, DqScratch> scratch;
+  std::array<BiasTile, has_bias_tiles ? bias_stages : 0> bias;
+  alignas(8) Statistics statistics[stages];
+  BackwardWork work[work_stages];
 
   tile::Ring<1> k_ring;
   tile::Ring<1> v_ring;
   tile::Ring<stages> query_ring;
   tile::Ring<bias_stages> bias_ring;
-  tile::Ring<2> work_ring;
+  tile::Ring<work_stages> work_ring;
 
   HandoverBarriers<groups> handover;
 
   CK_DEVICE void init_barriers() {
     k_ring.init(warps);
     v_ring.init(warps);
-    query_ring.init(warps);
+    query_ring.init(width == Width::wide ? groups : warps, 1 + tile::warp_size);
     bias_ring.init(warps);
-    work_ring.init(warps + groups + (is_biased ? 1 : 0));
+    work_ring.init(((warps + 1) * tile::warp_size) + groups);
     handover.init();
   }
 
-  // Which 64 x 64 of a tile of dQ a group computes.
-  CK_DEVICE static int dq_panel(int group) { return group % dq_panels; }
-  CK_DEVICE static int dq_rows(int group) { return group / dq_panels; }
-
-  // A chore has 16 queries for each warp.
-  static constexpr int chore_queries = warps * tile::rows_per_warp;
-
-  // Calls f(head to prepare, head to finish, first query), with heads of queries, for the work's chores.
-  template <class Function>
-  CK_DEVICE static void for_each_chore(const BackwardWork& work, const BackwardArguments& args, Function f) {
-    if (!work.prepared.exists() && !work.finished.exists()) return;
-#pragma unroll 1
-    for (int query = work.chore_part * chore_queries; query < args.shape.seqlen_q;
-         query += args.order.tiles_per_head * chore_queries) {
-#pragma unroll 1
-      for (int member = 0; member < args.group_size; ++member) {
-        f(work.prepared.in_group(member, args.group_size), work.finished.in_group(member, args.group_size),
-          query);
-      }
+  // Where a group leaves its part of dQ. With wide heads that is the stage's dO or Q, which it read last.
+  [[nodiscard]] CK_DEVICE uint32_t dq_staging(int group, int stage) const {
+    if constexpr (width == Width::wide) {
+      return group == 0 ? d_o[stage].view().address : q[stage].view().address;
+    } else {
+      return tile::shared_address(scratch.dq[group]);
     }
   }
+
+  // Calls f(turn, member) for each run of rows in the work's chores.
+  template <class Function>
+  CK_DEVICE static void for_each_chore(const BackwardWork& work, int group_size, Function f) {
+#pragma unroll 1
+    for (int turn = 0; work.prepared.has(turn) || work.finished.has(turn); ++turn) {
+#pragma unroll 1
+      for (int member = 0; member < group_size; ++member) f(turn, member);
+    }
+  }
+};
+
+// The warps that read a block's works hold each until they have done with it.
+template <class Block>
+class WorkReader {
+ public:
+  CK_DEVICE explicit WorkReader(Block& block) : block_(block) {}
+
+  // Says whether there is one.
+  CK_DEVICE bool acquire() { return !block_.work[ring_.acquire()].steps.empty(); }
+  CK_DEVICE void release() { ring_.release(); }
+  CK_DEVICE const BackwardWork& operator*() const { return block_.work[ring_.stage()]; }
+  CK_DEVICE const BackwardWork* operator->() const { return &**this; }
+
+ private:
+  Block& block_;
+  tile::RingReader<Block::work_stages, true> ring_{block_.work_ring};
 };
 
 }  // namespace ck::hopper

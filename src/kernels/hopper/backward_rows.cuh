@@ -5,8 +5,6 @@
 #include <bit>
 
 #include "kernels/hopper/fmha_arguments.hpp"
-#include "kernels/hopper/head.cuh"
-#include "ops/fmha/softmax.hpp"
 #include "tile/arch/sm90_global.cuh"
 #include "tile/warp_group/shared_tile.cuh"
 
@@ -14,89 +12,95 @@ namespace ck::hopper {
 
 static_assert(rows_per_store == tile::rows_per_warp);
 
-template <int HeadDim>
-CK_DEVICE float* sums_row(const GradientSums& sums, Head head, int panel, int position) {
-  const int64_t panel_index =
-      (int64_t{head.flat_index(sums.heads)} * (HeadDim / tile::panel_columns)) + panel;
-  return sums.data + (((panel_index * sums.length) + position) * tile::panel_columns);
-}
+inline constexpr int runs_per_slab = slab_columns / 8;
 
-// Where the `run`th 8 columns of a panel lie in a row of the sums.
-CK_DEVICE int sums_column(int position, int run) { return (run ^ (position & 3)) * 8; }
+// Where the `run`th 8 columns of a slab lie in a row of the sums.
+CK_DEVICE int sums_column(int position, int run) { return (run ^ (position % runs_per_slab)) * 8; }
 
-// A lane moves 8 channels of one position in each pass.
-template <class Element, int HeadDim>
+// The rows from `first` of one head of one sequence. Some or all may lie past its end.
+struct RowRun {
+  Head head;
+  fmha::Range sequence;
+  int first;
+
+  // A warp's part of a share's `turn`th run, in the `member`th head.
+  CK_DEVICE static RowRun of(const RowShare& share, int turn, int member, int group_size, int warp) {
+    return {share.key_head.in_group(member, group_size), share.queries,
+            share.first_query(turn) + (warp * rows_per_store)};
+  }
+};
+
+// In each pass a lane moves 8 channels of each panel of one position.
+template <class Element>
 struct LaneRows {
-  static constexpr int lanes_per_position = HeadDim / 8;
+  static constexpr int lanes_per_position = tile::panel_columns / 8;
   static constexpr int positions_per_pass = tile::warp_size / lanes_per_position;
   static constexpr int passes = rows_per_store / positions_per_pass;
 
-  CK_DEVICE LaneRows(const GradientSums& gradient, Head of_head, int first_position)
-      : head(of_head),
-        position(first_position + (tile::lane_index() / lanes_per_position)),
-        rows_left(head.exists() ? gradient.length - position : 0),
-        sums(sums_row<HeadDim>(gradient, head, chunk / 8, position)) {}
+  CK_DEVICE explicit LaneRows(const RowRun& run)
+      : head(run.head),
+        position(run.sequence.begin + run.first + row),
+        rows_left(run.sequence.end - position) {}
 
   [[nodiscard]] CK_DEVICE bool has(int pass) const { return pass * positions_per_pass < rows_left; }
-  [[nodiscard]] CK_DEVICE bool has(int pass, int channels) const { return has(pass) && 8 * chunk < channels; }
-
-  [[nodiscard]] CK_DEVICE Element* chunk_of(const fmha::HeadTensor& tensor, int pass) const {
-    return tensor.row<Element>(head.batch, position, head.index) + (8 * chunk) +
-           (pass * positions_per_pass * tensor.position_stride);
+  [[nodiscard]] CK_DEVICE bool has(int pass, int panel, int channels) const {
+    return has(pass) && (panel * tile::panel_columns) + (8 * chunk) < channels;
   }
 
-  [[nodiscard]] CK_DEVICE float* sums_at(int pass, int column) const {
-    return sums + (pass * positions_per_pass * tile::panel_columns) + column;
+  [[nodiscard]] CK_DEVICE Element* chunk_of(const fmha::HeadTensor& tensor, int pass, int panel) const {
+    return tensor.row<Element>(head.batch, position, head.index) + (8 * chunk) +
+           (pass * positions_per_pass * tensor.position_stride) + (panel * tile::panel_columns);
+  }
+
+  [[nodiscard]] CK_DEVICE float* row_of(const GradientSums& sums, int pass, int slab) const {
+    return sums.row(head, slab, position) + (pass * positions_per_pass * slab_columns);
   }
 
   int chunk = tile::lane_index() % lanes_per_position;
+  int row = tile::lane_index() / lanes_per_position;
   Head head;
-  int position;  // of the first pass
+  int position;  // of the first pass, in the tensors
   int rows_left;
-  float* sums;
 };
 
-// Writes each query's statistics, and clears its sums.
-template <class Element, int HeadDim>
+// Writes each query's sum of dO * O, and clears its sums of dQ.
+template <class Element, int Panels>
 class PreparedRows {
  public:
-  CK_DEVICE PreparedRows(const QueryRows& args, Head head, int first_position)
-      : args_(args), lane_(args.dq, head, first_position) {
-    if (owns_a_query()) {
-      lse_ = args.lse.at(head.batch, head.index, own_query());
-      if (args.dlse.data != nullptr) dlse_ = args.dlse.at(head.batch, head.index, own_query());
-    }
-    static_for<Lane::passes>([&](int pass) {
-      o_[pass] = tile::load_chunk_if(lane_.has(pass, args.hdim_v), lane_.chunk_of(args.o, pass));
-      d_o_[pass] = tile::load_chunk_if(lane_.has(pass, args.hdim_v), lane_.chunk_of(args.d_o, pass));
+  CK_DEVICE PreparedRows(const QueryRows& args, const RowRun& run) : args_(args), lane_(run) {
+    if (owns_a_query() && args.dlse.data != nullptr) dlse_ = own_entry(args.dlse);
+    static_for<Lane::passes, Panels>([&](int pass, int panel) {
+      const bool exists = lane_.has(pass, panel, args.hdim_v);
+      o_[pass][panel] = tile::load_chunk_if(exists, lane_.chunk_of(args.o, pass, panel));
+      d_o_[pass][panel] = tile::load_chunk_if(exists, lane_.chunk_of(args.d_o, pass, panel));
     });
   }
 
   CK_DEVICE void write() const {
-    static_for<Lane::passes, 2>([&](int pass, int half) {
-      tile::store_chunk_if(lane_.has(pass), lane_.sums_at(pass, (half * 32) + (lane_.chunk % 8 * 4)),
-                           uint4{});
+    static_for<2 * Panels, Lane::passes>([&](int slab, int pass) {
+      tile::store_chunk_if(lane_.has(pass) && slab < args_.dq.slabs,
+                           lane_.row_of(args_.dq, pass, slab) + (4 * lane_.chunk), uint4{});
     });
     float row_dot = 0;
     static_for<Lane::passes>([&](int pass) {
-      const float sum = tile::sum_lanes<Lane::lanes_per_position>(dot(o_[pass], d_o_[pass]));
+      float sum = 0;
+      static_for<Panels>([&](int panel) { sum += dot(o_[pass][panel], d_o_[pass][panel]); });
+      sum = tile::sum_lanes<Lane::lanes_per_position>(sum);
       if (pass == lane_.chunk) row_dot = sum;
     });
-    if (!owns_a_query()) return;
-    float* statistics = args_.statistics + (int64_t{lane_.head.flat_index(args_.dq.heads)} * 2 * args_.pitch);
-    statistics[own_query()] = fmha::reference_from_lse(lse_);
-    statistics[args_.pitch + own_query()] = fmha::usable_row_dot(lse_, row_dot - dlse_);
+    if (owns_a_query()) own_entry(args_.row_dots) = row_dot - dlse_;
   }
 
  private:
-  using Lane = LaneRows<Element, HeadDim>;
+  using Lane = LaneRows<Element>;
 
-  // The lane of chunk c keeps the statistics of pass c.
-  [[nodiscard]] CK_DEVICE int own_query() const {
-    return lane_.position + (lane_.chunk * Lane::positions_per_pass);
-  }
+  // The lane of chunk c looks after the query of pass c.
   [[nodiscard]] CK_DEVICE bool owns_a_query() const {
     return lane_.chunk < Lane::passes && lane_.has(lane_.chunk);
+  }
+  [[nodiscard]] CK_DEVICE float& own_entry(const fmha::RowStatistic& statistic) const {
+    return statistic.at(lane_.head.batch, lane_.head.index,
+                        lane_.position + (lane_.chunk * Lane::positions_per_pass));
   }
 
   CK_DEVICE static float dot(uint4 a, uint4 b) {
@@ -111,22 +115,22 @@ class PreparedRows {
 
   const QueryRows& args_;
   Lane lane_;
-  uint4 o_[Lane::passes];
-  uint4 d_o_[Lane::passes];
-  float lse_ = 0;
+  uint4 o_[Lane::passes][Panels];
+  uint4 d_o_[Lane::passes][Panels];
   float dlse_ = 0;
 };
 
 // Scales and rounds the sums of a gradient.
-template <class Element, int HeadDim>
+template <class Element, int Panels>
 class FinishedRows {
  public:
-  CK_DEVICE FinishedRows(const GradientSums& args, Head head, int first_position)
-      : args_(args), lane_(args, head, first_position) {
-    static_for<Lane::passes, 2>([&](int pass, int half) {
-      const int column =
-          sums_column(lane_.position + (pass * Lane::positions_per_pass), lane_.chunk % 8) + (4 * half);
-      sums_[pass][half] = tile::load_chunk_if(lane_.has(pass, args.channels), lane_.sums_at(pass, column));
+  CK_DEVICE FinishedRows(const GradientSums& args, const RowRun& run) : args_(args), lane_(run) {
+    static_assert(Lane::positions_per_pass == runs_per_slab, "a lane's rows share one permutation");
+    const int column = sums_column(lane_.row, lane_.chunk % runs_per_slab);
+    static_for<Panels, Lane::passes, 2>([&](int panel, int pass, int half) {
+      const float* row = lane_.row_of(args, pass, (2 * panel) + (lane_.chunk / runs_per_slab));
+      sums_[pass][panel][half] =
+          tile::load_chunk_if(lane_.has(pass, panel, args.channels), row + column + (4 * half));
     });
   }
 
@@ -135,32 +139,34 @@ class FinishedRows {
       return tile::pack<Element>(std::bit_cast<float>(low) * args_.scale,
                                  std::bit_cast<float>(high) * args_.scale);
     };
-    static_for<Lane::passes>([&](int pass) {
-      const auto [low, high] = sums_[pass];
+    static_for<Lane::passes, Panels>([&](int pass, int panel) {
+      const auto [low, high] = sums_[pass][panel];
       tile::store_chunk_if(
-          lane_.has(pass, args_.channels), lane_.chunk_of(args_.rounded, pass),
+          lane_.has(pass, panel, args_.channels), lane_.chunk_of(args_.rounded, pass, panel),
           {rounded(low.x, low.y), rounded(low.z, low.w), rounded(high.x, high.y), rounded(high.z, high.w)});
     });
   }
 
  private:
-  using Lane = LaneRows<Element, HeadDim>;
+  using Lane = LaneRows<Element>;
 
   const GradientSums& args_;
   Lane lane_;
-  uint4 sums_[Lane::passes][2];
+  uint4 sums_[Lane::passes][Panels][2];
 };
 
-// Adds a warp's accumulator to the sums, straight from its registers.
-template <int HeadDim>
-CK_DEVICE void add_to_sums(const GradientSums& sums, Head head, int first_position,
-                           tile::Accumulator<HeadDim>& values) {
-  static_for<tile::rows_per_lane, HeadDim / tile::panel_columns>([&](int row, int panel) {
-    const int position = first_position + tile::row_in_warp(row);
-    float* in_row = sums_row<HeadDim>(sums, head, panel, position) + tile::column_in_warp(0);
-    static_for<8>([&](int run) {
-      const int column = 2 * ((8 * panel) + run);
-      tile::add_pair_if(position < sums.length, in_row + sums_column(position, run), values.at(row, column),
+// Adds a warp's accumulator to the sums, straight from its registers. These sums count positions through all
+// packed sequences.
+template <int Channels>
+CK_DEVICE void add_to_sums(const GradientSums& sums, const RowRun& rows,
+                           tile::Accumulator<Channels>& values) {
+  static_for<tile::rows_per_lane, Channels / slab_columns>([&](int row, int slab) {
+    const int position = rows.sequence.begin + rows.first + tile::row_in_warp(row);
+    float* in_row = sums.row(rows.head, slab, position) + tile::column_in_warp(0);
+    static_for<runs_per_slab>([&](int run) {
+      const int column = 2 * ((runs_per_slab * slab) + run);
+      tile::add_pair_if(position < rows.sequence.end && slab < sums.slabs,
+                        in_row + sums_column(position, run), values.at(row, column),
                         values.at(row, column + 1));
     });
   });

@@ -1,181 +1,229 @@
 #include <algorithm>
+#include <cmath>
 
 #include "kernels/hopper/backward_sharing.hpp"
 #include "kernels/hopper/feature_passes.hpp"
 #include "kernels/hopper/fmha_arguments.hpp"
 #include "kernels/hopper/fmha_schedules.hpp"
-
 #include "kernels/hopper/staged_tensor.hpp"
+#include "kernels/hopper/ticket_plan.hpp"
 
 namespace ck::hopper {
 namespace {
 
-uint32_t blocks_for_rows(fmha::Range heads, int length) {
-  return ceil_div(heads.size() * ceil_div(length, rows_per_store), streaming_block_size / 32);
-}
+using fmha::Pass;
 
-// Heads that run side by side and out of step push each other's sums out of the L2 cache. That costs more
-// than an uneven end, so only one round of tiles goes longest first, unless all of them can.
-TileOrder order_of(int tiles_per_head, const fmha::Problem& problem, const Target& target) {
-  const int heads = problem.shape.batch * problem.shape.heads_k;
+OrderRules order_of(const fmha::Problem& problem, const Tiling& tiling, int blocks_per_tile,
+                    const Target& target) {
+  const auto [shape, visibility] = TypicalBatch(problem);
+  const double tiles = static_cast<double>(shape.batch) * shape.heads_k *
+                       ceil_div(shape.seqlen_k, tiling.keys) * blocks_per_tile;
+  // Heads that run side by side and out of step push each other's sums out of the L2 cache. That costs more
+  // than an uneven end, so only one round of tiles goes longest first, unless all of them can.
   const int wanted = tiles_to_even_out(problem, target);
-  return TileOrder::make(heads, tiles_per_head,
-                         heads * tiles_per_head <= wanted ? wanted : std::min(wanted, target.compute_units));
+  OrderRules rules{.abreast = heads_sharing_bias(problem),
+                   .last_tiles = tiles <= wanted ? wanted : std::min(wanted, target.compute_units)};
+  if (problem.spec.algorithm.is_deterministic && tiles > 0) {
+    // A tile of keys must run this far behind the one before it, or it will wait for its turns.
+    constexpr double steps_behind = 2;
+    const double steps = std::max(mean_steps(shape, visibility, tiling) / blocks_per_tile, 1.0);
+    rules.abreast =
+        std::max(rules.abreast,
+                 static_cast<int>(std::ceil(steps_behind * target.compute_units / steps / blocks_per_tile)));
+  }
+
+  return rules;
 }
 
+TicketRules rules_of(const fmha::Problem& problem, const Tiling& tiling, const Target& target) {
+  const auto [shape, visibility] = TypicalBatch(problem);
+  const int blocks_per_tile = choose_sharing(problem, tiling, target.compute_units).blocks_per_tile;
+  // Where a query meets few keys, the L2 cache limits the backward kernel, and chores would only add to that.
+  const bool has_chores =
+      problem.pass == Pass::backward && visibility.visible_pairs() > 4.0 * tiling.hdim_v * shape.seqlen_q;
+  return {.are_for_keys = true,
+          .heads = shape.heads_k,
+          .tile_length = tiling.keys,
+          .blocks_per_tile = blocks_per_tile,
+          .order = order_of(problem, tiling, blocks_per_tile, target),
+          .blocks_with_chores = has_chores ? target.compute_units : 0};
+}
+
+// The rows of one side. Packed sequences count as one.
+struct Side {
+  int batches;
+  int heads;
+  int length;
+
+  static Side of(const fmha::Problem& problem, int heads, int length, int64_t total) {
+    return problem.is_packed() ? Side{1, heads, static_cast<int>(total)}
+                               : Side{problem.shape.batch, heads, length};
+  }
+
+  [[nodiscard]] int64_t rows() const { return int64_t{batches} * heads * length; }
+  [[nodiscard]] int64_t batch_stride() const { return batches > 1 ? int64_t{heads} * length : 0; }
+};
+
+// A gradient's fp32 sums in the workspace, if it needs them.
+class SumsPart {
+ public:
+  SumsPart(Side side, int channels, bool is_needed, WorkspaceLayout& workspace)
+      : side_(side),
+        channels_(channels),
+        part_(workspace.reserve<float>(is_needed ? side.rows() * slabs() * slab_columns : 0)) {}
+
+  [[nodiscard]] GradientSums in(void* workspace, const fmha::HeadTensor& rounded, float scale = 1) const {
+    return {part_.in(workspace),
+            side_.batch_stride() * slabs() * slab_columns,
+            slabs(),
+            side_.length,
+            rounded,
+            channels_,
+            scale};
+  }
+
+ private:
+  [[nodiscard]] int slabs() const { return ceil_div(channels_, slab_columns); }
+
+  Side side_;
+  int channels_;
+  WorkspaceLayout::Part<float> part_;
+};
+
+// For fmha_bwd, and for its middle stage, whose caller brings D and DQ_ACC.
 class BackwardSchedule final : public Schedule {
  public:
   BackwardSchedule(const Instance& instance, const fmha::Problem& problem, const Target& target)
       : problem_(problem),
         tiling_(instance.tiling),
-        blocks_per_tile_(
-            choose_sharing(shape_, problem.visibility(problem.window), tiling_, target.compute_units)
-                .blocks_per_tile),
-        order_(order_of(ceil_div(shape_.seqlen_k, tiling_.keys) * blocks_per_tile_, problem, target)),
-        // Chores need the heads in their natural order.
-        chores_(has_bandwidth_to_spare() && !batch_shares_bias(problem)
-                    ? RowChores::make(order_, target.compute_units)
-                    : RowChores::none(order_)),
-        features_(problem, target, layout_),
+        rules_(rules_of(problem, tiling_, target)),
+        features_(problem, tiling_, target, layout_),
         prepare_(prepare_launch(instance)),
         finish_(finish_launch(instance)) {
-    launches = {persistent_launch(instance, order_, target)};
+    launches = {tickets_.persistent_launch(instance.main, tiling_, target)};
     for (const StagedTensor* input : inputs()) input->report(launches);
+    tickets_.report(launches);
     launches.push_back(prepare_);
     features_.report_before(launches);
-    launches.push_back(finish_);
+    if (finish_.grid[0] > 0) launches.push_back(finish_);
     for (const StagedTensor* output : outputs()) output->report(launches);
-    features_.side_passes().report(launches);
+    features_.report_after(launches);
     workspace_bytes = layout_.bytes();
   }
 
   void run(const Bindings& bindings, Device& device, void* stream) const override {
     const GpuQueue queue(device, stream);
     const BackwardArguments args = arguments(bindings, queue);
-    const fmha::Range all_key_heads{0, order_.heads};
+    const LeftShares shares{args.rows, args.tickets, blocks_per_share()};
     for (const StagedTensor* input : inputs()) input->repack(bindings, queue);
-    queue.launch(prepare_, PrepareArguments{args.rows, prepared_heads(), args.tickets, cleared_chunks_});
+    tickets_.list(bindings, args.tickets, queue);
+    queue.launch(prepare_, PrepareArguments{shares, args.tickets.counter, cleared_chunks_});
     features_.run_before(args.features, queue);
     queue.launch(launches.front(), args);
-    queue.launch(finish_, FinishArguments{{args.rows.dq, args.dk_sums, args.dv_sums},
-                                          {finished_heads(), all_key_heads, all_key_heads}});
-    const int64_t head_stride = 2 * int64_t{pitch_};
-    const fmha::RowStatistic row_dots{args.rows.statistics + pitch_, head_stride * shape_.heads_q,
-                                      head_stride, 1};
+    queue.launch(finish_, FinishArguments{shares, {args.dk_sums, args.dv_sums}, keys_.batches, keys_.heads});
     for (const StagedTensor* output : outputs()) output->repack(bindings, queue);
-    features_.side_passes().run(bindings, row_dots, device, stream);
+    features_.run_after(bindings, args.rows.row_dots, device, stream);
   }
 
  private:
   template <class Element>
   using Part = WorkspaceLayout::Part<Element>;
 
+  [[nodiscard]] bool is_whole_pass() const { return problem_.pass == Pass::backward; }
+  [[nodiscard]] bool shares_tiles() const { return rules_.blocks_per_tile > 1; }
   [[nodiscard]] std::array<const StagedTensor*, 5> inputs() const { return {&q_, &k_, &v_, &o_, &d_o_}; }
   [[nodiscard]] std::array<const StagedTensor*, 3> outputs() const { return {&dq_, &dk_, &dv_}; }
 
-  // Where a query meets few keys, the L2 cache limits the backward kernel, and chores would only add to that.
-  [[nodiscard]] bool has_bandwidth_to_spare() const {
-    return problem_.visibility(problem_.window).visible_pairs() > 8.0 * tiling_.head_dim * shape_.seqlen_q;
+  // One for each run of rows in a share, as far as an int can count them.
+  [[nodiscard]] int blocks_per_share() const {
+    if (!is_whole_pass()) return 0;
+    const int turns =
+        ceil_div(ceil_div(std::max(shape_.seqlen_q, 1), chore_queries), std::max(tickets_.order().ranks, 1));
+    return static_cast<int>(std::min<int64_t>(int64_t{turns} * shape_.group_size(),
+                                              most_tickets / std::max(tickets_.count().tickets, 1)));
   }
-
-  [[nodiscard]] fmha::Range query_heads(fmha::Range key_heads) const {
-    return {key_heads.begin * shape_.group_size(), key_heads.end * shape_.group_size()};
-  }
-  [[nodiscard]] fmha::Range prepared_heads() const { return query_heads(chores_.prepared_before()); }
-  [[nodiscard]] fmha::Range finished_heads() const { return query_heads(chores_.finished_after(order_)); }
 
   [[nodiscard]] Launch prepare_launch(const Instance& instance) const {
-    const auto for_clearing = static_cast<uint32_t>(ceil_div(cleared_chunks_, 16 * streaming_block_size));
-    return {instance.prepare_rows,
-            {std::max(blocks_for_rows(prepared_heads(), shape_.seqlen_q), for_clearing), 1, 1},
-            streaming_block_size};
+    const int64_t blocks = std::max<int64_t>(int64_t{tickets_.count().chores.lead} * blocks_per_share(),
+                                             ceil_div(cleared_chunks_, 16 * streaming_block_size));
+    return {instance.prepare_rows, {static_cast<uint32_t>(blocks), 1, 1}, streaming_block_size};
   }
 
   [[nodiscard]] Launch finish_launch(const Instance& instance) const {
-    Launch launch{instance.finish_rows,
-                  {blocks_for_rows(finished_heads(), shape_.seqlen_q), 1, 1},
-                  streaming_block_size};
-    if (blocks_per_tile_ > 1)
-      launch.grid = {std::max(launch.grid[0], blocks_for_rows({0, order_.heads}, shape_.seqlen_k)), 3, 1};
-    return launch;
+    const int64_t blocks = std::max<int64_t>(int64_t{tickets_.count().chores.lag} * blocks_per_share(),
+                                             shares_tiles() ? ceil_div(keys_.rows(), chore_queries) : 0);
+    return {instance.finish_rows,
+            {static_cast<uint32_t>(blocks), shares_tiles() ? 3U : 1U, 1},
+            streaming_block_size};
   }
 
   [[nodiscard]] BackwardArguments arguments(const Bindings& bindings, const GpuQueue& queue) const {
     const fmha::Arguments given = problem_.arguments(bindings);
-    FeatureArguments features = features_.arguments(bindings);
-    if (tiling_.scores == Scores::biased)
-      features.bias_map = queue.encode(features_.bias_layout(bindings, tiling_.queries));
+    const FeatureArguments features = features_.arguments(bindings, queue);
     void* const workspace = bindings.workspace;
+    const fmha::RowStatistic own_row_dots{row_dots_.in(workspace), queries_.batch_stride(), queries_.length,
+                                          1};
     return {.q = q_.map(bindings, queue, tiling_.queries),
             .k = k_.map(bindings, queue, tiling_.keys),
             .v = v_.map(bindings, queue, tiling_.keys),
             .o = o_.map(bindings, queue, tiling_.queries),
             .d_o = d_o_.map(bindings, queue, tiling_.queries),
-            .statistics = queue.encode(statistics_layout(workspace)),
             .dk = dk_.map(bindings, queue, rows_per_store),
             .dv = dv_.map(bindings, queue, rows_per_store),
-            .shape = shape_,
-            .group_size = shape_.group_size(),
-            .visibility = given.visibility,
+            .dq_acc = dq_acc_.map(bindings, queue, 4 * rows_per_store),
+            .adds_to_dq_acc = !is_whole_pass(),
             .scale = given.scale,
             .scale_log2 = given.scale_log2,
             .rows = {.o = o_.view(bindings),
                      .d_o = d_o_.view(bindings),
                      .lse = given.lse,
                      .dlse = features.given.dlse,
+                     .row_dots = is_whole_pass() ? own_row_dots : given.d,
                      .hdim_v = shape_.hdim_v,
-                     .statistics = statistics_.in(workspace),
-                     .pitch = pitch_,
-                     .dq = {dq_sums_.in(workspace), dq_.view(bindings), shape_.heads_q, shape_.seqlen_q,
-                            shape_.hdim_q, given.scale}},
-            .blocks_per_tile = blocks_per_tile_,
-            .dk_sums = {dk_sums_.in(workspace), dk_.view(bindings), shape_.heads_k, shape_.seqlen_k,
-                        shape_.hdim_q, 1},
-            .dv_sums = {dv_sums_.in(workspace), dv_.view(bindings), shape_.heads_k, shape_.seqlen_k,
-                        shape_.hdim_v, 1},
-            .order = order_,
-            .chores = chores_,
-            .tickets = tickets_.in(workspace),
+                     .group_size = shape_.group_size(),
+                     .dq = dq_sums_.in(workspace, dq_.view(bindings), given.scale)},
+            .blocks_per_tile = rules_.blocks_per_tile,
+            .dk_sums = dk_sums_.in(workspace, dk_.view(bindings)),
+            .dv_sums = dv_sums_.in(workspace, dv_.view(bindings)),
+            .tickets = tickets_.arguments(bindings, counter_.in(workspace)),
             .progress = progress_.in(workspace),
+            .turns = turns(workspace),
             .features = features};
   }
 
-  [[nodiscard]] tile::TensorMapLayout statistics_layout(void* workspace) const {
-    const auto length = [](int value) { return static_cast<uint64_t>(std::max(value, 1)); };
-    const uint64_t row_bytes = sizeof(float) * pitch_;
-    return {.data = statistics_.in(workspace),
-            .dtype = DataType::fp32,
-            .shape = {length(shape_.seqlen_q), 2, length(shape_.heads_q), length(shape_.batch)},
-            .stride_bytes = {row_bytes, 2 * row_bytes, 2 * row_bytes * shape_.heads_q},
-            .box = {static_cast<uint32_t>(tiling_.queries), 2, 1, 1},
-            .is_swizzled = false};
+  // A packed sequence's tiles are numbered from where it starts, plus one for each sequence before it.
+  [[nodiscard]] int64_t turn_tiles_per_head() const {
+    if (!problem_.spec.algorithm.is_deterministic) return 0;
+    return (queries_.length / tiling_.queries) + (problem_.is_packed() ? shape_.batch : 1);
   }
 
-  Part<float> reserve_rows(int heads, int length, int floats) {
-    return layout_.reserve<float>(int64_t{shape_.batch} * heads * length * floats);
+  [[nodiscard]] Turns turns(void* workspace) const {
+    const int64_t tiles = turn_tiles_per_head();
+    if (tiles == 0) return {};
+    return {turns_.in(workspace), problem_.is_packed() ? 1 : shape_.heads_q * tiles, tiles};
   }
 
   const fmha::Problem& problem_;
   const fmha::Shape& shape_ = problem_.shape;
+  Side queries_ = Side::of(problem_, shape_.heads_q, shape_.seqlen_q, problem_.total_q);
+  Side keys_ = Side::of(problem_, shape_.heads_k, shape_.seqlen_k, problem_.total_k);
   Tiling tiling_;
-  int blocks_per_tile_;
-  TileOrder order_;
-  RowChores chores_;
+  TicketRules rules_;
 
   WorkspaceLayout layout_;
   // These come first, so that they are cleared as one.
-  Part<int> tickets_ = layout_.reserve<int>(1);
-  Part<HeadProgress> progress_ = layout_.reserve<HeadProgress>(order_.heads);
-  Part<float> dk_sums_ =
-      reserve_rows(shape_.heads_k, shape_.seqlen_k, blocks_per_tile_ > 1 ? tiling_.head_dim : 0);
-  Part<float> dv_sums_ =
-      reserve_rows(shape_.heads_k, shape_.seqlen_k, blocks_per_tile_ > 1 ? tiling_.head_dim : 0);
+  Part<int> counter_ = layout_.reserve<int>(1);
+  Part<HeadProgress> progress_ = layout_.reserve<HeadProgress>(int64_t{shape_.batch} * shape_.heads_k);
+  Part<int> turns_ =
+      layout_.reserve<int>(turn_tiles_per_head() * queries_.batches * queries_.heads * tiling_.warp_groups);
+  SumsPart dk_sums_{keys_, shape_.hdim_q, shares_tiles(), layout_};
+  SumsPart dv_sums_{keys_, shape_.hdim_v, shares_tiles(), layout_};
   FeaturePasses features_;
   int64_t cleared_chunks_ = static_cast<int64_t>(ceil_div(layout_.bytes(), 16));
 
-  int pitch_ = round_up(std::max(shape_.seqlen_q, 1), tile::tensor_map_alignment / sizeof(float));
-  Part<float> statistics_ = reserve_rows(shape_.heads_q, pitch_, 2);
-  Part<float> dq_sums_ = reserve_rows(shape_.heads_q, shape_.seqlen_q, tiling_.head_dim);
+  TicketPlan tickets_{problem_, rules_, layout_};
+  Part<float> row_dots_ = layout_.reserve<float>(is_whole_pass() ? queries_.rows() : 0);
+  SumsPart dq_sums_{queries_, shape_.hdim_q, is_whole_pass(), layout_};
   StagedTensor q_{problem_, CK_FMHA_Q, layout_};
   StagedTensor k_{problem_, CK_FMHA_K, layout_};
   StagedTensor v_{problem_, CK_FMHA_V, layout_};
@@ -184,6 +232,7 @@ class BackwardSchedule final : public Schedule {
   StagedTensor dq_{problem_, CK_FMHA_DQ, layout_};
   StagedTensor dk_{problem_, CK_FMHA_DK, layout_};
   StagedTensor dv_{problem_, CK_FMHA_DV, layout_};
+  StagedTensor dq_acc_{problem_, CK_FMHA_DQ_ACC, layout_};
 
   Launch prepare_;
   Launch finish_;

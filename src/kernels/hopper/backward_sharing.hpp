@@ -7,7 +7,7 @@
 
 #include "base/integer.hpp"
 #include "kernels/hopper/fmha_instances.hpp"
-#include "ops/fmha/arguments.hpp"
+#include "kernels/hopper/ticket_plan.hpp"
 
 namespace ck::hopper {
 
@@ -16,27 +16,35 @@ struct Sharing {
   double steps = 0;  // the kernel's estimated time, in steps of its main loop
 };
 
+// Of a tile of keys, where there are any.
+inline double mean_steps(const fmha::Shape& shape, const fmha::Visibility& visibility, const Tiling& tiling) {
+  return shape.group_size() * visibility.visible_pairs() / shape.seqlen_k / tiling.queries;
+}
+
 // The sharing with the shortest estimated time.
-inline Sharing choose_sharing(const fmha::Shape& shape, const fmha::Visibility& visibility,
-                              const Tiling& tiling, int blocks) {
+inline Sharing choose_sharing(const fmha::Problem& problem, const Tiling& tiling, int blocks) {
   constexpr double steps_around_own_tile = 1.5;
   constexpr double steps_around_shared_tile = 3;
-  constexpr int most_blocks_per_tile = 32;
+  // Two sums are the same in either order.
+  const int most_blocks_per_tile = problem.spec.algorithm.is_deterministic ? 2 : 32;
+  const TypicalBatch typical(problem);
+  const fmha::Shape& shape = typical.shape;
+  const fmha::Visibility& visibility = typical.visibility;
 
   const double tiles =
       static_cast<double>(shape.batch) * shape.heads_k * ceil_div(shape.seqlen_k, tiling.keys);
   if (tiles == 0) return {};
   const int most_queries = std::min(shape.seqlen_q, visibility.highest - visibility.lowest + tiling.keys);
   const double most_steps = static_cast<double>(shape.group_size()) * ceil_div(most_queries, tiling.queries);
-  const double mean_steps = shape.group_size() * visibility.visible_pairs() / shape.seqlen_k / tiling.queries;
-  const bool tiles_are_alike = visibility.hides_nothing() || mean_steps > 0.8 * most_steps;
+  const double mean = mean_steps(shape, visibility, tiling);
+  const bool tiles_are_alike = visibility.hides_nothing() || mean > 0.8 * most_steps;
 
   const auto among = [&](int sharers) {
     const double overhead = sharers == 1 ? steps_around_own_tile : steps_around_shared_tile;
     const double longest = std::ceil(most_steps / sharers) + overhead;
     const double rounds = tiles * sharers / blocks;
     const double busy = tiles_are_alike ? std::ceil(rounds) * longest
-                                        : std::max(longest, rounds * ((mean_steps / sharers) + overhead));
+                                        : std::max(longest, rounds * ((mean / sharers) + overhead));
     // Clearing and rounding the sums take about a step each for a round of tiles, and more to start.
     return Sharing{sharers, busy + (sharers == 1 ? 0 : 2 + (2 * tiles / blocks))};
   };

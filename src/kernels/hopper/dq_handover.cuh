@@ -12,9 +12,11 @@ struct HandoverBarriers {
   tile::PhaseBarrier written[WarpGroups];
   tile::PhaseBarrier readable;
   tile::PhaseBarrier sent[WarpGroups];
+  tile::PhaseBarrier ds_left;
 
   CK_DEVICE void init() {
     readable.init(WarpGroups);
+    ds_left.init(WarpGroups * tile::warps_per_group);
     for (int group = 0; group < WarpGroups; ++group) {
       written[group].init(tile::warps_per_group);
       sent[group].init(1);
@@ -29,13 +31,19 @@ class Handover {
   CK_DEVICE Handover(HandoverBarriers<WarpGroups>& barriers, int warp_group)
       : barriers_(barriers), warp_group_(warp_group) {}
 
-  // dS has two buffers, which the rounds use in turn.
+  // Where dS has two buffers, the rounds use them in turn.
   [[nodiscard]] CK_DEVICE uint32_t buffer() const { return parity_; }
   [[nodiscard]] CK_DEVICE uint32_t previous_buffer() const { return parity_ ^ 1; }
 
   // All of the previous round's dS can now be read, and every product on the dS before it has ended.
   CK_DEVICE void await_previous_ds() const { barriers_.readable.wait(parity_ ^ 1); }
   CK_DEVICE void await_free_staging() const { barriers_.sent[warp_group_].wait(parity_ ^ 1); }
+
+  // Where it has one, each warp says in every round when it has done with the dS before.
+  CK_DEVICE void leave_previous_ds() const {
+    if (tile::elect_one()) barriers_.ds_left.arrive();
+  }
+  CK_DEVICE void await_free_ds() const { barriers_.ds_left.wait(parity_); }
 
   CK_DEVICE void end_round() {
     tile::sync_warp();

@@ -7,9 +7,13 @@
 
 namespace ck::hopper {
 
-void add_forward_entries(std::vector<Entry>& entries);
-void add_backward_entries(std::vector<Entry>& entries);
-void add_feature_entries(std::vector<Entry>& entries);
-void add_support_entries(std::vector<Entry>& entries);
+void add_fp16_forward_entries(std::vector<Entry>& entries);
+void add_bf16_forward_entries(std::vector<Entry>& entries);
+void add_fp16_backward_entries(std::vector<Entry>& entries);
+void add_bf16_backward_entries(std::vector<Entry>& entries);
+void add_row_entries(std::vector<Entry>& entries);
+void add_ticket_entries(std::vector<Entry>& entries);
+void add_repack_entries(std::vector<Entry>& entries);
+void add_score_layout_entries(std::vector<Entry>& entries);
 
 }  // namespace ck::hopper

@@ -26,14 +26,42 @@ struct PackedMask {
   }
 };
 
+// The fp32 sums of DBIAS, in blocks of 16 keys by 8 queries. A block is stored as the backward pass's lanes
+// hold it, so that a warp adds to it with one instruction: lane l has key l / 4 and the one 8 further on,
+// each with two queries from 2 (l % 4).
+struct BlockedSums {
+  static constexpr int block_keys = 16;
+  static constexpr int block_queries = 8;
+  static constexpr int block_floats = block_keys * block_queries;
+
+  float* data = nullptr;
+  int64_t batch_stride = 0;  // in blocks; 0 where the axis is summed over
+  int64_t head_stride = 0;
+  int key_blocks = 0;
+  int query_blocks = 0;
+
+  [[nodiscard]] CK_HOST_DEVICE float* block(int batch, int head, int key_block, int query_block) const {
+    return data + (block_floats * ((batch * batch_stride) + (head * head_stride) +
+                                   (int64_t{key_block} * query_blocks) + query_block));
+  }
+};
+
 struct FeatureArguments {
-  tile::TensorMap bias_map{};  // for the biased instances; a broadcast axis has one entry
+  tile::TensorMap bias_map{};  // a broadcast axis has one entry
+  bool has_bias_map = false;
   fmha::Features given;
-  int diagonal_offset = 0;
+
   PackedMask mask;
-  fmha::ScoreTensor dbias_sums;  // fp32, in the workspace
-  // Whether tickets go through the batch before the heads, so that a bias that the batch shares is read once.
-  bool batch_runs_first = false;
+  // At most one of these two is in the workspace.
+  BlockedSums dbias_blocks;
+  fmha::ScoreTensor dbias_sums;
+};
+
+struct RoundBlocksArguments {
+  BlockedSums from;
+  fmha::ScoreTensor to;
+  fmha::ScoreShape shape;
+  DataType dtype;
 };
 
 struct PackMaskArguments {

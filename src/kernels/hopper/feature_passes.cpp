@@ -29,7 +29,30 @@ std::array<int64_t, 5> packed_strides(const ScoreShape& mask) {
                        PackedMask::words_per_row);
 }
 
+ScoreShape dbias_shape(const fmha::Problem& problem) {
+  return fmha::stored_shape(problem.tensors[CK_FMHA_DBIAS].desc);
+}
+
+ScoreShape in_blocks(const ScoreShape& dbias) {
+  return {dbias[0], dbias[1], ceil_div(dbias[3], BlockedSums::block_keys),
+          ceil_div(dbias[2], BlockedSums::block_queries)};
+}
+
+int64_t blocked_floats(const fmha::Problem& problem) {
+  return dense_strides(in_blocks(dbias_shape(problem)), BlockedSums::block_floats)[0];
+}
+
+uint32_t blocks_to_walk(int64_t scores, const Target& target) {
+  return static_cast<uint32_t>(
+      std::min<int64_t>(ceil_div(scores, 32 * streaming_block_size), 32 * target.compute_units));
+}
+
 }  // namespace
+
+bool has_blocked_dbias(const fmha::Problem& problem) {
+  const int64_t floats = problem.tensors[CK_FMHA_DBIAS].desc.element_count();
+  return problem.uses(CK_FMHA_DBIAS) && blocked_floats(problem) <= floats + (floats / 8);
+}
 
 bool has_mappable_bias(const fmha::Problem& problem) {
   if (problem.spec.algorithm.bias != fmha::BiasKind::elementwise || problem.bias_dtype != problem.dtype())
@@ -44,18 +67,29 @@ bool has_mappable_bias(const fmha::Problem& problem) {
 }
 
 bool batch_shares_bias(const fmha::Problem& problem) {
-  return problem.spec.algorithm.bias == fmha::BiasKind::elementwise && problem.shape.batch > 1 &&
-         problem.tensors[CK_FMHA_BIAS].desc.strides[0] == 0;
+  return problem.spec.algorithm.bias == fmha::BiasKind::elementwise && !problem.is_packed() &&
+         problem.shape.batch > 1 && problem.tensors[CK_FMHA_BIAS].desc.strides[0] == 0;
 }
 
-FeaturePasses::FeaturePasses(const fmha::Problem& problem, const Target& target, WorkspaceLayout& workspace)
+int heads_sharing_bias(const fmha::Problem& problem) {
+  constexpr int most = 8;  // each has its own keys and values in the cache
+  return batch_shares_bias(problem) ? std::min(problem.shape.batch, most) : 1;
+}
+
+FeaturePasses::FeaturePasses(const fmha::Problem& problem, const Tiling& tiling, const Target& target,
+                             WorkspaceLayout& workspace)
     : problem_(problem),
       pack_mask_{pack_mask_kernel, {0, 1, 1}, streaming_block_size},
-      side_passes_(problem, target, workspace) {
+      round_blocks_{round_blocks_kernel, {0, 1, 1}, streaming_block_size},
+      side_passes_(problem, target, workspace, has_blocked_dbias(problem)) {
+  if (has_blocked_dbias(problem)) {
+    dbias_blocks_ = workspace.reserve<float>(blocked_floats(problem));
+    round_blocks_.grid[0] = blocks_to_walk(blocked_floats(problem), target);
+  }
+  if (tiling.has_bias_tiles() && has_mappable_bias(problem))
+    bias_box_rows_ = is_transposed() ? tiling.queries : tiling.queries / tiling.warp_groups;
   if (!problem.uses(CK_FMHA_MASK)) return;
-  const int64_t blocks =
-      ceil_div(problem.tensors[CK_FMHA_MASK].desc.element_count(), 16 * streaming_block_size);
-  pack_mask_.grid[0] = static_cast<uint32_t>(std::min<int64_t>(blocks, 8 * target.compute_units));
+  pack_mask_.grid[0] = blocks_to_walk(dense_strides(mask_shape(), 1)[0], target);
   mask_words_ = workspace.reserve<uint32_t>(packed_strides(mask_shape())[0]);
 }
 
@@ -63,26 +97,32 @@ void FeaturePasses::report_before(std::vector<Launch>& launches) const {
   if (pack_mask_.grid[0] > 0) launches.push_back(pack_mask_);
 }
 
-FeatureArguments FeaturePasses::arguments(const Bindings& bindings) const {
+void FeaturePasses::report_after(std::vector<Launch>& launches) const {
+  if (round_blocks_.grid[0] > 0) launches.push_back(round_blocks_);
+  side_passes_.report(launches);
+}
+
+FeatureArguments FeaturePasses::arguments(const Bindings& bindings, const GpuQueue& queue) const {
   FeatureArguments args;
   args.given = problem_.features(bindings);
-  args.batch_runs_first = batch_shares_bias(problem_);
-  args.diagonal_offset =
-      diagonal_offset(problem_.spec.algorithm.mask, problem_.shape.seqlen_q, problem_.shape.seqlen_k);
+  args.has_bias_map = bias_box_rows_ > 0;
+  if (args.has_bias_map) args.bias_map = queue.encode(bias_layout(bindings));
   if (problem_.uses(CK_FMHA_MASK)) {
     const auto [size, batch, head, tile, row] = packed_strides(mask_shape());
     args.mask = {mask_words_.in(bindings.workspace), batch, head, tile, row};
   }
+  args.dbias_blocks = dbias_blocks(bindings);
   args.dbias_sums = side_passes_.dbias_sums(bindings);
   return args;
 }
 
-tile::TensorMapLayout FeaturePasses::bias_layout(const Bindings& bindings, int queries) const {
+tile::TensorMapLayout FeaturePasses::bias_layout(const Bindings& bindings) const {
   const TensorDesc& bias = problem_.tensors[CK_FMHA_BIAS].desc;
   const ScoreShape shape = fmha::stored_shape(bias);
-  tile::TensorMapLayout layout{.data = bindings.tensor(CK_FMHA_BIAS),
-                               .dtype = bias.dtype,
-                               .box = {tile::panel_row_bytes / 2, static_cast<uint32_t>(queries), 1, 1}};
+  tile::TensorMapLayout layout{
+      .data = bindings.tensor(CK_FMHA_BIAS),
+      .dtype = bias.dtype,
+      .box = {tile::panel_row_bytes / 2, static_cast<uint32_t>(bias_box_rows_), 1, 1}};
   for (int axis = 0; axis < 4; ++axis) {
     layout.shape[3 - axis] = shape[axis];
     if (axis < 3)
@@ -95,6 +135,23 @@ void FeaturePasses::run_before(const FeatureArguments& args, const GpuQueue& que
   fmha::ScoreTensor mask = args.given.mask;
   if (is_transposed()) std::swap(mask.query_stride, mask.key_stride);
   queue.launch(pack_mask_, PackMaskArguments{mask, mask_shape(), args.mask});
+}
+
+void FeaturePasses::run_after(const Bindings& bindings, const fmha::RowStatistic& row_dots, Device& device,
+                              void* stream) const {
+  if (round_blocks_.grid[0] > 0) {
+    GpuQueue(device, stream)
+        .launch(round_blocks_, RoundBlocksArguments{dbias_blocks(bindings), problem_.features(bindings).dbias,
+                                                    dbias_shape(problem_), problem_.bias_dtype});
+  }
+  side_passes_.run(bindings, row_dots, device, stream);
+}
+
+BlockedSums FeaturePasses::dbias_blocks(const Bindings& bindings) const {
+  if (round_blocks_.grid[0] == 0) return {};
+  const ScoreShape blocks = in_blocks(dbias_shape(problem_));
+  const auto strides = dense_strides(blocks, 1);
+  return {dbias_blocks_.in(bindings.workspace), strides[1], strides[2], blocks[2], blocks[3]};
 }
 
 ScoreShape FeaturePasses::mask_shape() const {

@@ -5,8 +5,7 @@
 #include <cstdint>
 
 #include "kernels/hopper/feature_arguments.hpp"
-#include "kernels/hopper/row_chores.hpp"
-#include "kernels/hopper/tile_order.hpp"
+#include "kernels/hopper/tickets.hpp"
 #include "ops/fmha/arguments.hpp"
 #include "tile/tensor_map.hpp"
 
@@ -21,34 +20,40 @@ inline constexpr int streaming_block_size = 256;
 struct ForwardArguments {
   tile::TensorMap q, k, v, o;
   fmha::RowStatistic lse;
-  fmha::Shape shape;
-  fmha::Visibility visibility;
+  int group_size;
   float scale_log2;
-  TileOrder order;
-  int* tickets;  // starts at 0; null where blocks take the tiles in turn
+  Tickets tickets;
   FeatureArguments features;
 };
 
+// Sums of gradients are cut into slabs of this many channels.
+inline constexpr int slab_columns = tile::panel_row_bytes / sizeof(float);
+
 // A gradient that several blocks add to.
 struct GradientSums {
-  // [batch][head][panel][position][64] in the workspace, where runs of 8 columns are permuted by XOR with
+  // [batch][head][slab][position][32] in the workspace, where runs of 8 columns are permuted by XOR with
   // position % 4. That is the layout in which a warp can write it to shared memory without bank conflicts.
   float* data;
-  fmha::HeadTensor rounded;  // where it goes in the end, times `scale`
-  int heads;
+  int64_t batch_stride;
+  int slabs;
   int length;
+  fmha::HeadTensor rounded;  // where it goes in the end, times `scale`
   int channels;
   float scale;
+
+  [[nodiscard]] CK_HOST_DEVICE float* row(Head head, int slab, int position) const {
+    return data + (head.batch * batch_stride) +
+           (((((int64_t{head.index} * slabs) + slab) * length) + position) * slab_columns);
+  }
 };
 
 // What the backward pass reads and writes of each query outside the products.
 struct QueryRows {
   fmha::HeadTensor o, d_o;
   fmha::RowStatistic lse, dlse;
+  fmha::RowStatistic row_dots;  // rowsum(dO * O) less DLSE
   int hdim_v;
-  // [batch][head][2][pitch] in the workspace: the softmax's reference, then rowsum(dO * O) less DLSE.
-  float* statistics;
-  int pitch;
+  int group_size;
   GradientSums dq;
 };
 
@@ -58,35 +63,55 @@ struct HeadProgress {
   int summed;
 };
 
-// For the launch before the backward kernel. Heads count through all batches.
-struct PrepareArguments {
+// The shares of rows that the backward kernel leaves to a launch before or after it.
+struct LeftShares {
   QueryRows rows;
-  fmha::Range heads;
+  Tickets tickets;
+  int blocks_per_share;  // 0 where the rows are the caller's to prepare and finish
+};
+
+struct PrepareArguments {
+  LeftShares shares;
   void* cleared;           // the counters, and any sums of dK, dV and DBIAS
   int64_t cleared_chunks;  // of 16 bytes
 };
 
-// For the launch after it, whose grid has a row for dQ and, where they are summed, for dK and dV.
+// The grid has a row for dQ and, where they are summed, for dK and dV.
 struct FinishArguments {
-  std::array<GradientSums, 3> sums;
-  std::array<fmha::Range, 3> heads;
+  LeftShares shares;
+  std::array<GradientSums, 2> key_sums;
+  int batches;  // of those; packed sequences count as one
+  int heads_k;
+};
+
+// For a deterministic pass: how many tiles of keys have added to each warp group's part of a tile of dQ.
+struct Turns {
+  int* counts = nullptr;
+  int64_t batch_stride = 0;  // in tiles
+  int64_t head_stride = 0;
 };
 
 struct BackwardArguments {
-  tile::TensorMap q, k, v, o, d_o, statistics, dk, dv;
-  fmha::Shape shape;
-  int group_size;  // spares the kernel a division
-  fmha::Visibility visibility;
+  tile::TensorMap q, k, v, o, d_o, dk, dv, dq_acc;
+  bool adds_to_dq_acc;  // instead of to the sums
   float scale;
   float scale_log2;
   QueryRows rows;
   int blocks_per_tile;  // of keys; where it is 1, dK and dV have no sums
   GradientSums dk_sums, dv_sums;
-  TileOrder order;
-  RowChores chores;
-  int* tickets;
+  Tickets tickets;
   HeadProgress* progress;
+  Turns turns;
   FeatureArguments features;
+};
+
+// For the launch that turns packed sequences into tickets.
+struct ListLotsArguments {
+  fmha::Shape shape;
+  fmha::Features features;
+  TicketRules rules;
+  Tickets tickets;
+  int most_tiles;  // that there is room for
 };
 
 // Copies a tensor of 16-bit elements. Channels from `channels` up to `padded_channels` are written as zero.
@@ -99,7 +124,7 @@ struct RepackArguments {
   int padded_channels;
   // For V under a MASK: infinities and NaN become 0 in the rows that it hides from every query, where the
   // products would spread them although their weight is 0.
-  fmha::ScoreTensor mask{};
+  fmha::Features features{};
   fmha::Shape shape{};
 };
 

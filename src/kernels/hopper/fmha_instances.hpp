@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/data_type.hpp"
+#include "base/integer.hpp"
 
 namespace ck::hopper {
 
@@ -13,47 +14,63 @@ inline constexpr std::string_view architecture = "sm_90";
 inline constexpr size_t max_shared_bytes = 227 * 1024;
 inline constexpr std::array element_types{DataType::fp16, DataType::bf16};
 
-// Which of the features that act on each score an instance takes.
-enum class Scores : uint8_t {
-  plain,    // none
-  general,  // all, and each lane loads its own elements of a bias
-  biased,   // all, with a bias that the copy engine can load
-};
-inline constexpr std::array<std::string_view, 3> scores_names{"plain", "general", "biased"};
+// Which of the features that act on each score an instance takes: none, just one, or any at run time.
+enum class Scores : uint8_t { plain, alibi, capped, dropout, biased, general };
+inline constexpr std::array<std::string_view, 6> scores_names{"plain",   "alibi",  "capped",
+                                                              "dropout", "biased", "general"};
 
 // A block has one warp group that loads, and `warp_groups` that compute.
 struct Tiling {
-  int head_dim;
+  int hdim_q;
+  int hdim_v;
   int queries;  // per tile
   int keys;
   int warp_groups;
   int stages;
   double step_us;  // estimated for an H100: one tile of queries against one of keys
   Scores scores = Scores::plain;
+  int held_channels = 0;  // forward: how much of Q stays in registers, to spare shared memory's bandwidth
 
-  [[nodiscard]] constexpr bool is_general() const { return scores != Scores::plain; }
+  // Where it has no room for them, each lane loads its own elements of a bias.
+  [[nodiscard]] constexpr bool has_bias_tiles() const { return scores >= Scores::biased && hdim_q <= 128; }
 };
 
 // Each computing warp group owns 64 queries.
 inline constexpr auto forward_tilings = std::to_array<Tiling>({
-    // head_dim, queries, keys, warp_groups, stages, step_us
-    {64, 128, 128, 2, 4, 1.03},
-    {64, 192, 128, 3, 4, 1.42},
-    {128, 128, 128, 2, 2, 1.45},
-    {64, 128, 128, 2, 4, 1.3, Scores::general},
-    {128, 128, 128, 2, 2, 1.7, Scores::general},
-    {64, 128, 128, 2, 4, 1.7, Scores::biased},
-    {128, 128, 128, 2, 2, 2.1, Scores::biased},
+    // hdim_q, hdim_v, queries, keys, warp_groups, stages, step_us, scores, held_channels
+    {32, 32, 192, 128, 3, 4, 1.2, Scores::plain, 32},
+    {64, 64, 128, 128, 2, 4, 1.03, Scores::plain, 64},
+    {64, 64, 192, 128, 3, 4, 1.42},
+    {96, 96, 128, 128, 2, 2, 1.2, Scores::plain, 96},
+    {128, 128, 128, 128, 2, 2, 1.45, Scores::plain, 128},
+    {192, 128, 128, 128, 2, 2, 1.8, Scores::plain, 192},
+    {256, 256, 128, 64, 2, 2, 1.5, Scores::plain, 128},
+    {128, 128, 128, 128, 2, 2, 1.55, Scores::alibi, 128},
+    {128, 128, 128, 128, 2, 2, 1.65, Scores::capped, 128},
+    {128, 128, 128, 128, 2, 2, 1.8, Scores::dropout, 128},
+    {64, 64, 128, 128, 2, 4, 1.4, Scores::biased, 64},
+    {128, 128, 128, 128, 2, 2, 1.9, Scores::biased, 128},
+    {64, 64, 128, 128, 2, 4, 1.5, Scores::general, 64},
+    {128, 128, 128, 128, 2, 2, 2.1, Scores::general},
+    {256, 256, 128, 64, 2, 2, 1.8, Scores::general},
 });
 
-// Each computing warp group owns 64 keys.
+// Each computing warp group owns 64 keys, or both work on the same 64.
 inline constexpr auto backward_tilings = std::to_array<Tiling>({
-    {64, 128, 128, 2, 2, 2.2},
-    {128, 64, 128, 2, 3, 1.95},
-    {64, 128, 128, 2, 2, 3.4, Scores::general},
-    {128, 64, 128, 2, 3, 2.5, Scores::general},
-    {64, 128, 128, 2, 2, 4.2, Scores::biased},
-    {128, 64, 128, 2, 2, 3.0, Scores::biased},
+    {32, 32, 128, 128, 2, 3, 1.7},
+    {64, 64, 128, 128, 2, 2, 2.2},
+    {96, 96, 64, 128, 2, 3, 1.65},
+    {128, 128, 64, 128, 2, 3, 1.95},
+    {192, 128, 64, 128, 2, 2, 2.7},
+    {256, 256, 64, 64, 2, 2, 2.8},
+    {128, 128, 64, 128, 2, 3, 2.1, Scores::alibi},
+    {128, 128, 64, 128, 2, 3, 2.15, Scores::capped},
+    {128, 128, 64, 128, 2, 3, 2.25, Scores::dropout},
+    {64, 64, 128, 128, 2, 2, 3.3, Scores::biased},
+    {128, 128, 64, 128, 2, 2, 2.5, Scores::biased},
+    {64, 64, 128, 128, 2, 2, 3.6, Scores::general},
+    {128, 128, 64, 128, 2, 2, 2.8, Scores::general},
+    {256, 256, 64, 64, 2, 2, 3.2, Scores::general},
 });
 
 constexpr int block_size(const Tiling& tiling) { return 128 * (tiling.warp_groups + 1); }
@@ -69,12 +86,20 @@ constexpr int worker_registers(const Tiling& tiling) {
 inline std::string kernel_name(std::string_view job, DataType dtype, const Tiling& tiling) {
   std::string name = "hopper_";
   name.append(job).append("_").append(name_of(dtype));
-  name.append("_d")
-      .append(std::to_string(tiling.head_dim))
-      .append("_q")
-      .append(std::to_string(tiling.queries));
-  if (tiling.is_general()) name.append("_").append(scores_names[static_cast<size_t>(tiling.scores)]);
+  name.append("_d").append(std::to_string(tiling.hdim_q)).append("_q").append(std::to_string(tiling.queries));
+  if (tiling.scores != Scores::plain)
+    name.append("_").append(scores_names[static_cast<size_t>(tiling.scores)]);
   return name;
+}
+
+// The kernels that go over rows are compiled for each multiple of 64 channels.
+inline std::string row_kernel_name(std::string_view job, DataType dtype, int channels) {
+  std::string name = "hopper_";
+  return name.append(job)
+      .append("_")
+      .append(name_of(dtype))
+      .append("_d")
+      .append(std::to_string(round_up(channels, 64)));
 }
 
 inline constexpr std::string_view forward_job = "fmha_fwd";
@@ -83,6 +108,8 @@ inline constexpr std::string_view prepare_rows_job = "fmha_prepare_rows";
 inline constexpr std::string_view finish_rows_job = "fmha_finish_rows";
 inline constexpr std::string_view repack_kernel = "hopper_repack";
 inline constexpr std::string_view reset_tickets_kernel = "hopper_reset_tickets";
+inline constexpr std::string_view list_lots_kernel = "hopper_list_lots";
+inline constexpr std::string_view round_blocks_kernel = "hopper_round_dbias_blocks";
 inline constexpr std::string_view pack_mask_kernel = "hopper_pack_mask";
 
 }  // namespace ck::hopper

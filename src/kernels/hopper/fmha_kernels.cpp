@@ -11,23 +11,21 @@
 #include "kernels/hopper/feature_passes.hpp"
 #include "kernels/hopper/fmha_arguments.hpp"
 #include "kernels/hopper/fmha_schedules.hpp"
+#include "kernels/hopper/staged_tensor.hpp"
 
 namespace ck::hopper {
 namespace {
 
 using fmha::Pass;
 
-// Tickets, steps and runs of rows are all counted in ints.
-constexpr double most_row_runs = 1 << 30;
-
 KernelKey kernel_key(Pass pass, const Instance& instance) {
   const Tiling& tiling = instance.tiling;
   const bool is_forward = pass == Pass::forward;
   return {.signature = {.op = std::string(name_of(pass)),
                         .types = std::string(name_of(instance.dtype)),
-                        .layouts = fmt::format("d{}", tiling.head_dim),
+                        .layouts = fmt::format("d{}", tiling.hdim_q),
                         .epilogue = std::string(scores_names[static_cast<size_t>(tiling.scores)])},
-          .algorithm = {.tile_shape = {tiling.queries, tiling.keys, tiling.head_dim},
+          .algorithm = {.tile_shape = {tiling.queries, tiling.keys, tiling.hdim_q},
                         .wave_shape = {is_forward ? tiling.warp_groups : 1,
                                        is_forward ? 1 : tiling.warp_groups, 1},
                         .warp_tile_shape = {64, is_forward ? tiling.keys : tiling.queries, 16},
@@ -37,10 +35,10 @@ KernelKey kernel_key(Pass pass, const Instance& instance) {
 }
 
 double forward_cost(const fmha::Problem& problem, const Tiling& tiling, int blocks) {
-  const fmha::Shape& shape = problem.shape;
+  const auto [shape, visibility] = TypicalBatch(problem);
   const int queries = std::max(shape.seqlen_q, 1);
   // A tile meets what its middle row sees and half its own length more, in whole steps.
-  const double seen = problem.visibility(problem.window).visible_pairs() / queries;
+  const double seen = visibility.visible_pairs() / queries;
   const double met = seen + ((tiling.queries + tiling.keys - std::gcd(tiling.queries, tiling.keys)) / 2.0);
   const double steps =
       std::clamp<double>(met / tiling.keys, 1, std::max(ceil_div(shape.seqlen_k, tiling.keys), 1));
@@ -50,53 +48,75 @@ double forward_cost(const fmha::Problem& problem, const Tiling& tiling, int bloc
 
 double backward_cost(const fmha::Problem& problem, const Tiling& tiling, int blocks) {
   constexpr double bytes_per_us = 3e6;
-  const fmha::Shape& shape = problem.shape;
-  const double steps = choose_sharing(shape, problem.visibility(problem.window), tiling, blocks).steps;
+  const fmha::Shape shape = TypicalBatch(problem).shape;
+  const double steps = choose_sharing(problem, tiling, blocks).steps;
   // The sums of dQ are cleared, added to and read, and the rows of K, V, dK and dV pass through whole tiles.
   const double rows =
       static_cast<double>(shape.batch) * ((3.0 * shape.heads_q * shape.seqlen_q) +
                                           (2.0 * shape.heads_k * round_up(shape.seqlen_k, tiling.keys)));
-  return (steps * tiling.step_us) + (rows * tiling.head_dim * sizeof(float) / bytes_per_us);
+  return (steps * tiling.step_us) + (rows * tiling.hdim_q * sizeof(float) / bytes_per_us);
 }
 
-bool changes_scores(const fmha::Problem& problem) {
+// The kind of instance that is made for the problem's features.
+Scores scores_of(const fmha::Problem& problem) {
   const fmha::Algorithm& algorithm = problem.spec.algorithm;
-  return algorithm.bias != fmha::BiasKind::none || algorithm.has_dropout || problem.softcap > 0 ||
-         problem.has_mask_tensor;
+  const bool is_in_tiles =
+      has_mappable_bias(problem) && problem.uses(CK_FMHA_DBIAS) == has_blocked_dbias(problem);
+  const Scores of_bias = is_in_tiles ? Scores::biased : Scores::general;
+  Scores scores = Scores::plain;
+  for (const auto& [is_on, alone] : {std::pair{algorithm.bias == fmha::BiasKind::alibi, Scores::alibi},
+                                     {algorithm.bias == fmha::BiasKind::elementwise, of_bias},
+                                     {problem.softcap > 0, Scores::capped},
+                                     {algorithm.has_dropout, Scores::dropout},
+                                     {problem.has_mask_tensor, Scores::general}}) {
+    if (is_on) scores = scores == Scores::plain ? alone : Scores::general;
+  }
+  return scores;
+}
+
+constexpr std::array<std::string_view, 5> what_scores_take{
+    "no bias, soft cap, MASK or dropout", "ALiBi alone", "a soft cap alone", "dropout alone",
+    "a bias alone, of the inputs' type and with long, aligned, contiguous rows"};
+
+// What no instance takes.
+Refusal family_refusal(const fmha::Problem& problem, const Target& target) {
+  const fmha::Shape& shape = problem.shape;
+  if (target.architecture != architecture) return "it needs a Hopper GPU (sm_90)";
+  if (problem.dtype() == DataType::fp32) return "GPU attention takes dtype fp16 or bf16, not fp32";
+  const int64_t total = std::max(problem.total_q, problem.total_k);
+  const double runs = problem.is_packed()
+                          ? static_cast<double>(ceil_div(total, rows_per_store) + shape.batch)
+                          : static_cast<double>(shape.batch) *
+                                ceil_div(std::max({shape.seqlen_q, shape.seqlen_k, 1}), rows_per_store);
+  if (runs * shape.heads_q > most_tickets)
+    return "batch * nhead_q * ceil(length / 16) must be at most 2^30 on Hopper";
+  if (total > most_tickets) return "total_q and total_k must be at most 2^30 on Hopper";
+  if (problem.uses(CK_FMHA_DQ_ACC) && !is_mappable(problem, CK_FMHA_DQ_ACC))
+    return "Hopper takes a DQ_ACC with aligned, contiguous rows";
+  const auto count_of = [&](ck_fmha_tensor slot) { return problem.tensors[slot].desc.element_count(); };
+  if (problem.spec.algorithm.is_deterministic && problem.uses(CK_FMHA_DBIAS) &&
+      count_of(CK_FMHA_DBIAS) < count_of(CK_FMHA_BIAS))
+    return "Hopper sums a broadcast DBIAS in any order, against is_deterministic";
+  return std::nullopt;
 }
 
 class FmhaKernel final : public Kernel {
  public:
   FmhaKernel(Pass pass, Instance instance)
-      : Kernel(instance.main, Backend::cuda, kernel_key(pass, instance)), instance_(std::move(instance)) {}
+      : Kernel(kernel_name(name_of(pass), instance.dtype, instance.tiling), Backend::cuda,
+               kernel_key(pass, instance)),
+        instance_(std::move(instance)) {}
 
   [[nodiscard]] Refusal refusal(const Problem& any, const Target& target) const override {
     const fmha::Problem& problem = fmha::problem_of(any);
-    const fmha::Shape& shape = problem.shape;
-    if (target.architecture != architecture) return "it needs a Hopper GPU (sm_90)";
-    if (problem.dtype() == DataType::fp32) return "GPU attention takes dtype fp16 or bf16, not fp32";
-    if (problem.spec.signature.mode == fmha::Mode::group) return "mode=group is not supported on Hopper";
-    if (problem.pass == Pass::backward && problem.spec.algorithm.is_deterministic) {
-      return "is_deterministic is not supported on Hopper, whose backward pass sums DQ in any order";
-    }
-    const int widest = std::max(shape.hdim_q, shape.hdim_v);
-    if (widest > forward_tilings.back().head_dim) {
-      return fmt::format("hdim_q is {} and hdim_v {}, but Hopper takes at most {}", shape.hdim_q,
-                         shape.hdim_v, forward_tilings.back().head_dim);
-    }
-    const int longest = std::max({shape.seqlen_q, shape.seqlen_k, 1});
-    if (static_cast<double>(shape.batch) * shape.heads_q * ceil_div(longest, rows_per_store) >
-        most_row_runs) {
-      return "batch * nhead_q * ceil(length / 16) must be at most 2^30 on Hopper";
-    }
+    const Tiling& tiling = instance_.tiling;
+    if (Refusal common = family_refusal(problem, target)) return common;
     if (problem.dtype() != instance_.dtype) return fmt::format("it is for {}", name_of(instance_.dtype));
-    if (widest > instance_.tiling.head_dim) {
-      return fmt::format("it is for head dimensions up to {}", instance_.tiling.head_dim);
-    }
-    if (changes_scores(problem) && !instance_.tiling.is_general())
-      return "it takes no bias, soft cap, MASK or dropout";
-    if (instance_.tiling.scores == Scores::biased && !has_mappable_bias(problem))
-      return "it takes a bias of the inputs' type with aligned, contiguous rows";
+    if (problem.shape.hdim_q > tiling.hdim_q || problem.shape.hdim_v > tiling.hdim_v)
+      return fmt::format("it is for hdim_q up to {} and hdim_v up to {}", tiling.hdim_q, tiling.hdim_v);
+    if (tiling.scores != Scores::general && tiling.scores != scores_of(problem))
+      return fmt::format("it takes {}", what_scores_take[static_cast<size_t>(tiling.scores)]);
+    if (problem.uses(CK_FMHA_DBIAS) && !tiling.has_bias_tiles()) return "it has no registers left for DBIAS";
     return std::nullopt;
   }
 
@@ -104,8 +124,8 @@ class FmhaKernel final : public Kernel {
     const fmha::Problem& problem = fmha::problem_of(any);
     const auto cost_of = problem.pass == Pass::forward ? forward_cost : backward_cost;
     // Loading a bias lane by lane about triples a step.
-    const bool gathers_bias = instance_.tiling.scores == Scores::general &&
-                              problem.spec.algorithm.bias == fmha::BiasKind::elementwise;
+    const bool gathers_bias = problem.spec.algorithm.bias == fmha::BiasKind::elementwise &&
+                              !(instance_.tiling.has_bias_tiles() && has_mappable_bias(problem));
     return cost_of(problem, instance_.tiling, target.compute_units) * (gathers_bias ? 3 : 1);
   }
 
@@ -128,8 +148,8 @@ void register_fmha_kernels(Registry& registry) {
           std::make_shared<FmhaKernel>(Pass::forward, Instance(forward_job, dtype, tiling)));
     }
     for (const Tiling& tiling : backward_tilings) {
-      registry.register_kernel(
-          std::make_shared<FmhaKernel>(Pass::backward, Instance(backward_job, dtype, tiling)));
+      for (const Pass pass : {Pass::backward, Pass::dqdkdv})
+        registry.register_kernel(std::make_shared<FmhaKernel>(pass, Instance(backward_job, dtype, tiling)));
     }
   }
 }

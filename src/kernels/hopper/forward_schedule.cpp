@@ -4,75 +4,85 @@
 #include "kernels/hopper/fmha_arguments.hpp"
 #include "kernels/hopper/fmha_schedules.hpp"
 #include "kernels/hopper/staged_tensor.hpp"
+#include "kernels/hopper/ticket_plan.hpp"
 
 namespace ck::hopper {
 namespace {
+
+TicketRules rules_of(const fmha::Problem& problem, const Tiling& tiling, const Target& target) {
+  return {
+      .heads = problem.shape.heads_q,
+      .tile_length = tiling.queries,
+      .order = {.abreast = heads_sharing_bias(problem), .last_tiles = tiles_to_even_out(problem, target)}};
+}
 
 class ForwardSchedule final : public Schedule {
  public:
   ForwardSchedule(const Instance& instance, const fmha::Problem& problem, const Target& target)
       : problem_(problem),
         tiling_(instance.tiling),
-        order_(TileOrder::make(problem.shape.batch * problem.shape.heads_q,
-                               ceil_div(problem.shape.seqlen_q, tiling_.queries),
-                               tiles_to_even_out(problem, target))),
-        features_(problem, target, layout_) {
-    launches = {persistent_launch(instance, order_, target)};
-    if (order_.size() == 0) return;
-    for (const StagedTensor* input : {&q_, &k_, &v_}) input->report(launches);
-    features_.report_before(launches);
-    // A few rounds of equal tiles are dealt in turn, which saves a launch. Tickets also let the other blocks
-    // take over from one that has to wait for a multiprocessor.
-    if (order_.size() > (order_.last_heads > 0 ? 1 : 8) * target.compute_units) {
-      tickets_ = layout_.reserve<int>(1);
-      launches.push_back(reset_);
+        tickets_(problem, rules_of(problem, tiling_, target), layout_),
+        features_(problem, tiling_, target, layout_) {
+    launches = {tickets_.persistent_launch(instance.main, tiling_, target)};
+    if (has_queries()) {
+      for (const StagedTensor* input : {&q_, &k_, &v_}) input->report(launches);
+      features_.report_before(launches);
+      tickets_.report(launches);
+      // A few rounds of equal tiles are dealt in turn, which saves a launch. A counter also lets the other
+      // blocks take over from one that has to wait for a multiprocessor.
+      const int rounds = tickets_.order().last_heads > 0 ? 1 : 8;
+      if (!problem.is_packed() && tickets_.count().tickets > rounds * target.compute_units) {
+        reset_.grid[0] = 1;
+        launches.push_back(reset_);
+      }
+      if (problem.is_packed() || reset_.grid[0] > 0) counter_ = layout_.reserve<int>(1);
+      o_.report(launches);
+      workspace_bytes = layout_.bytes();
     }
-    o_.report(launches);
-    features_.side_passes().report(launches);
-    workspace_bytes = layout_.bytes();
+    features_.report_after(launches);
   }
 
   void run(const Bindings& bindings, Device& device, void* stream) const override {
-    if (order_.size() == 0) return;
-    const GpuQueue queue(device, stream);
-    const fmha::Arguments given = problem_.arguments(bindings);
-    ForwardArguments arguments{.q = q_.map(bindings, queue, tiling_.queries),
-                               .k = k_.map(bindings, queue, tiling_.keys),
-                               .v = v_.map(bindings, queue, tiling_.keys),
-                               .o = o_.map(bindings, queue, rows_per_store),
-                               .lse = given.lse,
-                               .shape = given.shape,
-                               .visibility = given.visibility,
-                               .scale_log2 = given.scale_log2,
-                               .order = order_,
-                               .tickets = tickets_ ? tickets_->in(bindings.workspace) : nullptr,
-                               .features = features_.arguments(bindings)};
-    if (tiling_.scores == Scores::biased) {
-      arguments.features.bias_map =
-          queue.encode(features_.bias_layout(bindings, tiling_.queries / tiling_.warp_groups));
-    }
-    q_.repack(bindings, queue);
-    k_.repack(bindings, queue);
-    v_.repack(bindings, queue, arguments.features.given.mask, given.shape);
-    features_.run_before(arguments.features, queue);
-    if (tickets_) queue.launch(reset_, arguments.tickets);
-    queue.launch(launches.front(), arguments);
-    o_.repack(bindings, queue);
-    features_.side_passes().run(bindings, {}, device, stream);
+    if (has_queries()) attend(bindings, GpuQueue(device, stream));
+    features_.run_after(bindings, {}, device, stream);
   }
 
  private:
+  [[nodiscard]] bool has_queries() const { return tickets_.count().tickets > 0; }
+
+  void attend(const Bindings& bindings, const GpuQueue& queue) const {
+    const fmha::Arguments given = problem_.arguments(bindings);
+    const ForwardArguments arguments{
+        .q = q_.map(bindings, queue, tiling_.queries),
+        .k = k_.map(bindings, queue, tiling_.keys),
+        .v = v_.map(bindings, queue, tiling_.keys),
+        .o = o_.map(bindings, queue, rows_per_store),
+        .lse = given.lse,
+        .group_size = given.shape.group_size(),
+        .scale_log2 = given.scale_log2,
+        .tickets = tickets_.arguments(bindings, counter_ ? counter_->in(bindings.workspace) : nullptr),
+        .features = features_.arguments(bindings, queue)};
+    q_.repack(bindings, queue);
+    k_.repack(bindings, queue);
+    v_.repack(bindings, queue, arguments.features.given);
+    features_.run_before(arguments.features, queue);
+    tickets_.list(bindings, arguments.tickets, queue);
+    queue.launch(reset_, arguments.tickets.counter);
+    queue.launch(launches.front(), arguments);
+    o_.repack(bindings, queue);
+  }
+
   const fmha::Problem& problem_;
   Tiling tiling_;
-  TileOrder order_;
   WorkspaceLayout layout_;
+  TicketPlan tickets_;
   FeaturePasses features_;
   StagedTensor q_{problem_, CK_FMHA_Q, layout_};
   StagedTensor k_{problem_, CK_FMHA_K, layout_};
   StagedTensor v_{problem_, CK_FMHA_V, layout_, problem_.has_mask_tensor};
   StagedTensor o_{problem_, CK_FMHA_O, layout_};
-  std::optional<WorkspaceLayout::Part<int>> tickets_;
-  Launch reset_{reset_tickets_kernel};
+  std::optional<WorkspaceLayout::Part<int>> counter_;
+  Launch reset_{reset_tickets_kernel, {0, 1, 1}};
 };
 
 }  // namespace

@@ -1,49 +1,55 @@
-// Before a head's products, its rows of queries need their statistics and cleared sums. After them, the sums
-// are rounded to dQ. As launches of their own these passes leave the tensor cores idle. So each ticket of the
-// backward kernel also carries a share of both, for a later head and for an earlier one, and only the first
-// and last heads are left to other launches.
+// Before a head's products, its rows of queries need their sums of dO * O and cleared sums of dQ. After them,
+// those are rounded. As launches of their own these passes leave the tensor cores idle. So the rows are cut
+// into as many shares as there are tickets, head by head, and each ticket of the backward kernel prepares a
+// later share and finishes an earlier one. Only the first and last shares are left to other launches.
 #pragma once
 
 #include <algorithm>
 
+#include "kernels/hopper/head.hpp"
 #include "kernels/hopper/tile_order.hpp"
 #include "ops/fmha/visibility.hpp"
 
 namespace ck::hopper {
 
-// Heads are those of the keys. A ticket never needs the work of a later one, so blocks can't deadlock.
-struct RowChores {
-  struct Share {
-    int prepared_head = -1;  // -1 for none
-    int finished_head = -1;
-    int part = 0;  // of as many as a head has tiles
-  };
+// A block takes this many queries of one head at a time.
+inline constexpr int chore_queries = 128;
 
+// Every `parts`th run of queries, in all the heads that share one head of keys.
+struct RowShare {
+  Head key_head;
+  fmha::Range queries;  // where the sequence lies
+  int part = 0;
+  int parts = 1;
+
+  // Where its `turn`th run starts in the sequence; at its end if there is none.
+  [[nodiscard]] CK_HOST_DEVICE constexpr int first_query(int turn) const {
+    return static_cast<int>(
+        std::min<int64_t>((part + (int64_t{turn} * parts)) * chore_queries, queries.size()));
+  }
+  [[nodiscard]] CK_HOST_DEVICE constexpr bool has(int turn) const {
+    return first_query(turn) < queries.size();
+  }
+};
+
+// Ticket t prepares share t + lead, and finishes share t - lag. Both pass over all heads that go out
+// together, so a ticket never needs the work of a later one, and blocks can't deadlock.
+struct RowChores {
   int lead = 0;
   int lag = 0;
 
-  // All heads are left to the other launches.
-  static constexpr RowChores none(const TileOrder& order) { return {order.heads, order.heads}; }
+  // All shares are left to the other launches.
+  CK_HOST_DEVICE static constexpr RowChores none(int tickets) { return {tickets, tickets}; }
 
   // Far enough ahead and behind that a block seldom waits, and no further, to stay in the L2 cache.
-  static constexpr RowChores make(const TileOrder& order, int blocks) {
-    if (order.tiles_per_head == 0) return none(order);
-    const auto heads_spanning = [&](int tickets) {
-      return std::min(std::max(ceil_div(tickets, order.tiles_per_head) + 1, order.last_heads), order.heads);
+  CK_HOST_DEVICE static constexpr RowChores make(int tickets, int most_ranks, OrderRules rules, int blocks) {
+    const auto beyond = [&](int distance) {
+      const int64_t needed =
+          std::max(distance + (int64_t{rules.abreast} * most_ranks), int64_t{rules.last_tiles} + most_ranks);
+      return static_cast<int>(std::min<int64_t>(needed, tickets));
     };
     // Where tiles differ, the longest outlasts two of the average.
-    return {heads_spanning(blocks / 2), heads_spanning((order.last_heads > 0 ? 5 : 3) * blocks / 2)};
-  }
-
-  [[nodiscard]] constexpr fmha::Range prepared_before() const { return {0, lead}; }
-  [[nodiscard]] constexpr fmha::Range finished_after(const TileOrder& order) const {
-    return {order.heads - lag, order.heads};
-  }
-
-  [[nodiscard]] CK_HOST_DEVICE constexpr Share share_of(int ticket, const TileOrder& order) const {
-    const int head = ticket / order.tiles_per_head;
-    return {head < order.heads - lead ? head + lead : -1, std::max(head - lag, -1),
-            ticket % order.tiles_per_head};
+    return {beyond(blocks / 2), beyond((rules.last_tiles > 0 ? 5 : 3) * blocks / 2)};
   }
 };
 

@@ -3,33 +3,35 @@
 #include <optional>
 #include <vector>
 
-#include "base/problem.hpp"
 #include "base/workspace.hpp"
 #include "kernels/hopper/fmha_arguments.hpp"
 #include "kernels/hopper/fmha_instances.hpp"
 #include "kernels/hopper/gpu_queue.hpp"
-#include "ops/fmha/arguments.hpp"
+#include "ops/fmha/problem.hpp"
 
 namespace ck::hopper {
 
-// Whether the copy engine can step by this many 16-bit elements.
-constexpr bool is_mappable_stride(int64_t stride) {
-  return stride > 0 && 2 * stride % tile::tensor_map_alignment == 0 &&
-         2 * stride < tile::tensor_map_stride_limit;
+// Whether the copy engine can step by this many elements.
+constexpr bool is_mappable_stride(int64_t stride, int64_t element_bytes = 2) {
+  return stride > 0 && element_bytes * stride % tile::tensor_map_alignment == 0 &&
+         element_bytes * stride < tile::tensor_map_stride_limit;
 }
 
-// A [batch, position, head, channel] slot as the kernels reach it: in place where the copy engine can take
-// its strides, and through a packed copy in the workspace where it can't.
+// Whether it can address a slot of heads in place.
+bool is_mappable(const fmha::Problem& problem, ck_fmha_tensor slot);
+
+// A slot of heads as the kernels reach it: in place where the copy engine can take
+// its strides, and through a packed copy in the workspace where it can't. An unused slot has nothing.
 class StagedTensor {
  public:
-  StagedTensor(const Problem& problem, int slot, WorkspaceLayout& workspace, bool is_always_packed = false);
+  StagedTensor(const fmha::Problem& problem, ck_fmha_tensor slot, WorkspaceLayout& workspace,
+               bool is_always_packed = false);
 
   // Adds the launch that makes or empties the packed copy, if there is one.
   void report(std::vector<Launch>& launches) const;
 
-  // Packs an input, or unpacks an output. RepackArguments says what a mask does.
-  void repack(const Bindings& bindings, const GpuQueue& queue, const fmha::ScoreTensor& mask = {},
-              const fmha::Shape& shape = {}) const;
+  // Packs an input, or unpacks an output. RepackArguments says what the features do.
+  void repack(const Bindings& bindings, const GpuQueue& queue, const fmha::Features& features = {}) const;
 
   // Rows are 16-byte aligned, contiguous, and zero up to a multiple of 8 channels.
   [[nodiscard]] fmha::HeadTensor view(const Bindings& bindings) const;
@@ -40,8 +42,9 @@ class StagedTensor {
  private:
   [[nodiscard]] fmha::HeadTensor callers_view(const Bindings& bindings) const;
 
-  int slot_;
-  const TensorSlot& tensor_;
+  const fmha::Problem& problem_;
+  ck_fmha_tensor slot_;
+  TensorDesc desc_;
   std::optional<WorkspaceLayout::Part<uint16_t>> packed_;
   Launch repack_{repack_kernel, {0, 1, 1}, streaming_block_size};
 };

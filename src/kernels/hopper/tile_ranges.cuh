@@ -1,17 +1,16 @@
-// From ranges of positions to ranges of tiles.
+// From positions in a sequence to tiles, and to the copy engine's coordinates.
 #pragma once
 
-#include "base/integer.hpp"
-#include "ops/fmha/visibility.hpp"
-#include "tile/arch/nvidia.cuh"
+#include "kernels/hopper/tickets.hpp"
+#include "tile/arch/sm90_copy.cuh"
 
 namespace ck::hopper {
 
-// The tiles that hold `positions`. Where there are none it is one tile past the end of the tensor: that
+// The tiles that hold `positions`. Where there are none it is one tile past the end of the sequence: that
 // loads as zeros and is masked, so the kernels need no case for a tile without work.
 template <int TileLength>
 CK_DEVICE fmha::Range tiles_holding(fmha::Range positions, int length) {
-  if (!positions.empty()) return {positions.begin / TileLength, ceil_div(positions.end, TileLength)};
+  if (!positions.empty()) return fmha::tiles_holding(positions, TileLength);
   const int past_end = (length / TileLength) + 1;
   return {past_end, past_end + 1};
 }
@@ -20,6 +19,12 @@ CK_DEVICE fmha::Range tiles_holding(fmha::Range positions, int length) {
 template <int TileLength>
 CK_DEVICE fmha::Range tiles_inside(fmha::Range positions) {
   return {ceil_div(positions.begin, TileLength), positions.end / TileLength};
+}
+
+// Where one head of a sequence starts. In either mode the copy engine stops at the sequence's end.
+CK_DEVICE tile::BoxOrigin first_row(const Tickets& tickets, Head head, fmha::Range sequence) {
+  return tickets.are_packed() ? tile::BoxOrigin::of_window(sequence.begin, sequence.end, head.index)
+                              : tile::BoxOrigin{0, 0, head.index, head.batch};
 }
 
 }  // namespace ck::hopper

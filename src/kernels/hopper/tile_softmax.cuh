@@ -45,8 +45,6 @@ class TileSoftmax {
   }
 
  private:
-  // Weights stay under 2^8, far inside the range of fp16.
-  static constexpr float headroom = 8;
   static constexpr int always_reached = std::numeric_limits<int>::min();
 
   // Against a limit that is not negative, floats compare like their bits, and Hopper takes the maximum of
@@ -70,7 +68,7 @@ class TileSoftmax {
       const float peak = tile::max_lanes<tile::lanes_per_row>(peaks[row]);
       correction.factors[row] = rows_[row].raise_to(peak, tile::fast_exp2);
       // Rounded down, since one rounding step of a huge reference is more than the headroom.
-      const float limit = (rows_[row].reference + headroom) / scale * 0.99999F;
+      const float limit = (rows_[row].reference + fmha::softmax_headroom) / scale * 0.99999F;
       limits_[row] = scale > 0 && limit > 0 ? tile::bits_of(limit) : always_reached;
     });
     return correction;

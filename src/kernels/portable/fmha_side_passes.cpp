@@ -34,7 +34,8 @@ int threads_per_sequence(const fmha::Problem& problem) {
 
 }  // namespace
 
-SidePasses::SidePasses(const fmha::Problem& problem, const Target& target, WorkspaceLayout& workspace)
+SidePasses::SidePasses(const fmha::Problem& problem, const Target& target, WorkspaceLayout& workspace,
+                       bool leaves_dbias)
     : problem_(problem),
       clear_gaps_(
           side_launch(clear_gaps_kernel,
@@ -42,10 +43,10 @@ SidePasses::SidePasses(const fmha::Problem& problem, const Target& target, Works
                                gap_positions_per_block))),
       randval_(side_launch(randval_kernel, blocks_to_walk(elements_of(problem, CK_FMHA_RANDVAL), target))),
       round_dbias_(
-          side_launch(round_dbias_kernel, blocks_to_walk(elements_of(problem, CK_FMHA_DBIAS), target))),
+          side_launch(round_dbias_kernel,
+                      leaves_dbias ? 0 : blocks_to_walk(elements_of(problem, CK_FMHA_DBIAS), target))),
       sink_gradient_(side_launch(sink_gradient_kernel, elements_of(problem, CK_FMHA_DSINKS))) {
-  if (problem.uses(CK_FMHA_DBIAS))
-    dbias_sums_ = workspace.reserve<float>(elements_of(problem, CK_FMHA_DBIAS));
+  if (has_blocks(round_dbias_)) dbias_sums_ = workspace.reserve<float>(elements_of(problem, CK_FMHA_DBIAS));
 }
 
 void SidePasses::report(std::vector<Launch>& launches) const {
@@ -54,7 +55,7 @@ void SidePasses::report(std::vector<Launch>& launches) const {
 }
 
 fmha::ScoreTensor SidePasses::dbias_sums(const Bindings& bindings) const {
-  if (!problem_.uses(CK_FMHA_DBIAS)) return {};
+  if (!has_blocks(round_dbias_)) return {};
   return fmha::dense_scores(dbias_sums_.in(bindings.workspace),
                             fmha::stored_shape(problem_.tensors[CK_FMHA_DBIAS].desc));
 }

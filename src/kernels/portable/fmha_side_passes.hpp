@@ -13,8 +13,9 @@ namespace ck::portable {
 // kernel leaves out: zeros in the gaps of group mode, RANDVAL, DBIAS and DSINKS.
 class SidePasses {
  public:
-  // It reserves the sums of DBIAS.
-  SidePasses(const fmha::Problem& problem, const Target& target, WorkspaceLayout& workspace);
+  // It reserves the sums of DBIAS, unless the family has its own and rounds them too.
+  SidePasses(const fmha::Problem& problem, const Target& target, WorkspaceLayout& workspace,
+             bool leaves_dbias = false);
 
   void report(std::vector<Launch>& launches) const;
 

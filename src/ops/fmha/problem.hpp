@@ -25,6 +25,7 @@ class Problem final : public ck::Problem {
   [[nodiscard]] std::optional<std::string_view> first_extra_feature() const;
 
   [[nodiscard]] bool uses(ck_fmha_tensor slot) const { return tensors[slot].use != CK_USE_UNUSED; }
+  [[nodiscard]] bool is_packed() const { return spec.signature.mode == Mode::group; }
   [[nodiscard]] DataType dtype() const { return spec.signature.dtype; }
 
   Pass pass = Pass::forward;

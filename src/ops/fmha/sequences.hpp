@@ -14,6 +14,14 @@ struct Sequence {
   int first_key = 0;
   int diagonal_offset = 0;
   Visibility visibility;  // has the lengths too
+
+  // Where it lies in the tensors.
+  [[nodiscard]] CK_HOST_DEVICE constexpr Range queries() const {
+    return {first_query, first_query + visibility.queries};
+  }
+  [[nodiscard]] CK_HOST_DEVICE constexpr Range keys() const {
+    return {first_key, first_key + visibility.keys};
+  }
 };
 
 // Inside the packed tensor and at most `longest` long, whatever the starts and lengths hold.
@@ -27,16 +35,20 @@ CK_HOST_DEVICE Range packed_extent(const Sequences& sequences, int batch, int lo
           start + (sequences.lengths.data == nullptr ? room : within(sequences.lengths[batch], 0, room))};
 }
 
-// Whether no sequence holds this position of the packed tensor.
-CK_HOST_DEVICE bool is_in_gap(const Sequences& sequences, int batches, int longest, int position) {
-  if (batches == 0) return true;
+// The only one of `batches` sequences that can hold this position of the packed tensor.
+CK_HOST_DEVICE int batch_at(const Sequences& sequences, int batches, int position) {
   Range candidates{0, batches};
   while (candidates.size() > 1) {
     const int middle = candidates.begin + (candidates.size() / 2);
     candidates = sequences.starts[middle] <= position ? Range{middle, candidates.end}
                                                       : Range{candidates.begin, middle};
   }
-  return !packed_extent(sequences, candidates.begin, longest).contains(position);
+  return candidates.begin;
+}
+
+CK_HOST_DEVICE bool is_in_gap(const Sequences& sequences, int batches, int longest, int position) {
+  return batches == 0 ||
+         !packed_extent(sequences, batch_at(sequences, batches, position), longest).contains(position);
 }
 
 // Tensors of scores have room only for the declared longest sequence.

@@ -67,6 +67,14 @@ CK_DEVICE float fast_tanh(float value) {
 CK_DEVICE int bits_of(float value) { return __float_as_int(value); }
 CK_DEVICE int max_of_three(int a, int b, int c) { return __vimax3_s32(a, b, c); }
 
+// One predicated instruction, where the compiler would select and then combine.
+CK_DEVICE uint32_t with_bits_if(bool condition, uint32_t word, uint32_t bits) {
+  asm("{.reg .pred p; setp.ne.u32 p, %1, 0; @p add.u32 %0, %0, %2;}"
+      : "+r"(word)
+      : "r"(condition ? 1 : 0), "r"(bits));
+  return word;
+}
+
 // The lowest `count` bits, for any count from 0 up.
 CK_DEVICE uint32_t low_bits(int count) { return __funnelshift_lc(all_lanes, 0, count); }
 

@@ -6,7 +6,7 @@
 
 namespace ck::tile {
 
-// Zeros where `condition` fails. It bypasses the L1 cache, so it sees what other blocks wrote.
+// Zeros where `condition` fails. These two bypass the L1 cache, so they see what other blocks wrote.
 CK_DEVICE uint4 load_chunk_if(bool condition, const void* from) {
   uint4 chunk{};
   asm volatile("{.reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global.cg.v4.b32 {%0, %1, %2, %3}, [%4];}"
@@ -14,6 +14,15 @@ CK_DEVICE uint4 load_chunk_if(bool condition, const void* from) {
                : "l"(from), "r"(condition ? 1 : 0)
                : "memory");
   return chunk;
+}
+
+CK_DEVICE float load_fresh_if(bool condition, const float* from) {
+  float value = 0;
+  asm volatile("{.reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.cg.f32 %0, [%1];}"
+               : "+f"(value)
+               : "l"(from), "r"(condition ? 1 : 0)
+               : "memory");
+  return value;
 }
 
 CK_DEVICE void store_chunk_if(bool condition, void* to, uint4 chunk) {
@@ -28,6 +37,12 @@ CK_DEVICE void add_pair_if(bool condition, float* to, float low, float high) {
   asm volatile("{.reg .pred p; setp.ne.u32 p, %3, 0; @p red.global.add.v2.f32 [%0], {%1, %2};}" ::"l"(to),
                "f"(low), "f"(high), "r"(condition ? 1 : 0)
                : "memory");
+}
+
+CK_DEVICE void add_four_if(bool condition, float* to, const float* values) {
+  asm volatile(
+      "{.reg .pred p; setp.ne.u32 p, %5, 0; @p red.global.add.v4.f32 [%0], {%1, %2, %3, %4};}" ::"l"(to),
+      "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3]), "r"(condition ? 1 : 0));
 }
 
 CK_DEVICE void add_float_if(bool condition, float* to, float value) {

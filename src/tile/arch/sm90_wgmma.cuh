@@ -11,11 +11,6 @@ struct MatrixDescriptor {
   static constexpr int is_transposed = SumsAcrossRows ? 1 : 0;
   uint32_t start;  // in units of 16 bytes
 
-  // For a distance that is not known at compile time, where PanelBytes is 0.
-  [[nodiscard]] CK_DEVICE MatrixDescriptor with_panels_apart(uint32_t bytes) const {
-    return {start + (bytes / 16 << 16)};
-  }
-
   [[nodiscard]] CK_DEVICE uint64_t bits() const {
     constexpr uint64_t eight_rows = 1024 / 16;
     constexpr uint64_t swizzle_128 = 1;

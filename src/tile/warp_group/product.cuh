@@ -18,13 +18,6 @@ CK_DEVICE Transposed<View> transposed(View view) {
   return {view};
 }
 
-// A right side of 96 columns: a panel, and half of one that starts further on, at its edge or its middle.
-template <class Element, int Rows>
-struct PanelAndHalf {
-  uint32_t panel_address;
-  uint32_t half_address;
-};
-
 // A left side whose first columns are in registers.
 template <class Held, class Rest>
 struct PartlyHeld {
@@ -104,14 +97,6 @@ template <bool Accumulates, class Left, class Element, int N, int K, int PanelBy
 CK_DEVICE void start_product(Accumulator<N>& d, const Left& a,
                              Transposed<SharedView<Element, N, K, PanelBytes>> b) {
   start_product<Accumulates, Element, N, K>(d, a, [&](int step) { return along_rows(b.view, step); });
-}
-
-template <bool Accumulates, class Left, class Element, int K>
-CK_DEVICE void start_product(Accumulator<96>& d, const Left& a, PanelAndHalf<Element, K> b) {
-  start_product<Accumulates, Element, 96, K>(d, a, [&](int step) {
-    return across_rows(SharedView<Element, K, 96, 0>{b.panel_address}, step)
-        .with_panels_apart(b.half_address - b.panel_address);
-  });
 }
 
 }  // namespace detail

@@ -102,6 +102,9 @@ class RingReader {
     position_.advance();
   }
 
+  // Leaves the held stage for another thread to release.
+  CK_DEVICE void pass_on() { position_.advance(); }
+
   // Copies the next value out, and releases its stage.
   template <class Value>
   CK_DEVICE Value take(const Value (&slots)[Stages]) {

@@ -71,7 +71,15 @@ struct SharedView {
     return {address + (index * PanelBytes)};
   }
 
-  [[nodiscard]] CK_DEVICE auto panel(int index) const { return from_panel<panel_columns>(index); }
+  // Only for the right side of a product, which alone can start in the middle of a panel.
+  [[nodiscard]] CK_DEVICE SharedView<Element, Rows, panel_columns / 2, PanelBytes> half_panel(
+      int index) const {
+    return {panel(index / 2).address + (index % 2 * (panel_row_bytes / 2))};
+  }
+
+  [[nodiscard]] CK_DEVICE SharedView<Element, Rows, panel_columns, PanelBytes> panel(int index) const {
+    return from_panel<panel_columns>(index);
+  }
 
   [[nodiscard]] CK_DEVICE WarpColumns<Element> warp_columns(int warp) const {
     const int row = (lane_index() % 8) + (lane_index() / 16 * 8);

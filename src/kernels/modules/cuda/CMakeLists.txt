@@ -12,7 +12,8 @@ add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>)
 ckplan_add_module(ckplan_cuda cuda)
 target_link_libraries(ckplan_cuda PRIVATE CUDA::cudart_static)
 
-set(hopper_kernels fmha_backward.cu fmha_feature_passes.cu fmha_forward.cu fmha_support.cu)
+set(hopper_kernels fmha_backward_bf16.cu fmha_backward_fp16.cu fmha_forward_bf16.cu fmha_forward_fp16.cu
+  fmha_repack.cu fmha_rows.cu fmha_score_layouts.cu fmha_tickets.cu)
 list(TRANSFORM hopper_kernels PREPEND ../../hopper/)
 target_sources(ckplan_cuda PRIVATE ../../../backends/cuda/driver.cpp ${hopper_kernels})
 # Fast math keeps division from calling a subroutine, which would serialise the matrix instructions.

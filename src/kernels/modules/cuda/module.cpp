@@ -11,10 +11,14 @@ namespace {
 
 EntryGroup hopper_group() {
   EntryGroup group{[](std::string_view architecture) { return architecture == hopper::architecture; }, {}};
-  hopper::add_forward_entries(group.entries);
-  hopper::add_backward_entries(group.entries);
-  hopper::add_feature_entries(group.entries);
-  hopper::add_support_entries(group.entries);
+  hopper::add_fp16_forward_entries(group.entries);
+  hopper::add_bf16_forward_entries(group.entries);
+  hopper::add_fp16_backward_entries(group.entries);
+  hopper::add_bf16_backward_entries(group.entries);
+  hopper::add_row_entries(group.entries);
+  hopper::add_ticket_entries(group.entries);
+  hopper::add_repack_entries(group.entries);
+  hopper::add_score_layout_entries(group.entries);
   return group;
 }
 

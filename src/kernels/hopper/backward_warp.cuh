@@ -1,0 +1,220 @@
+// What a computing warp of a backward block does around its products, whatever the width of the heads.
+#pragma once
+
+#include "kernels/hopper/backward_block.cuh"
+#include "kernels/hopper/score_gradients.cuh"
+#include "kernels/hopper/tile_dropout.cuh"
+
+namespace ck::hopper {
+
+template <class Block>
+class BackwardWarp {
+ public:
+  using Element = Block::Element;
+  using Features = ScoreFeatures<Element, Block::scores, true>;
+  using Dq = tile::Accumulator<Block::dq_columns>;
+
+  CK_DEVICE BackwardWarp(Block& block, const BackwardArguments& args, int index)
+      : block_(block), args_(args), index_(index) {}
+
+  [[nodiscard]] CK_DEVICE int index() const { return index_; }
+  [[nodiscard]] CK_DEVICE int group() const { return static_cast<unsigned>(index_) / tile::warps_per_group; }
+  [[nodiscard]] CK_DEVICE int in_group() const {
+    return static_cast<unsigned>(index_) % tile::warps_per_group;
+  }
+  // Which 16 of the tile's keys are this warp's.
+  [[nodiscard]] CK_DEVICE int key_run() const {
+    return Block::key_warps == Block::warps ? index_ : in_group();
+  }
+  [[nodiscard]] CK_DEVICE const Features& features() const { return features_; }
+
+  // Does the next work's chores, and returns its steps: none where the block has finished.
+  CK_DEVICE Steps begin_work() {
+    work_.acquire();
+    const Steps steps = tile::uniform_fields(work_->steps);
+    if (steps.empty()) return steps;
+    do_chores();
+    first_key_ = tile::uniform(work_->first_key) + (key_run() * tile::rows_per_warp);
+    visibility_ = tile::uniform_fields(work_->sequence.visibility);
+    unmasked_tiles_ = tiles_inside<Block::tile_queries>(
+        visibility_.queries_seeing_all({first_key_, first_key_ + tile::rows_per_warp}));
+    return steps;
+  }
+
+  CK_DEVICE void end_work() { work_.release(); }
+
+  // Where the step's scores lie.
+  CK_DEVICE ScorePlace begin_step(const Steps& steps, bool is_first) {
+    if (Block::scores != Scores::plain && Block::scores != Scores::dropout &&
+        (is_first || args_.rows.group_size > 1)) {
+      features_.enter_head(
+          tile::uniform_fields(work_->head.in_group(steps.head_in_group(), args_.rows.group_size)),
+          tile::uniform(work_->sequence.diagonal_offset));
+    }
+    return {first_key_, steps.tile() * Block::tile_queries};
+  }
+
+  [[nodiscard]] CK_DEVICE bool is_masked(const Steps& steps) const {
+    return features_.reads_tensors() || !unmasked_tiles_.contains(steps.tile());
+  }
+
+  [[nodiscard]] CK_DEVICE tile::LaneMask visible_scores(ScorePlace at) const {
+    const auto seeing_queries = [&](int row) {
+      const int key = at.row + tile::row_in_warp(row);
+      return visibility_.queries_seeing({key, key + 1});
+    };
+    return features_.under_mask(tile::LaneMask::inside(seeing_queries, at.column), at);
+  }
+
+  // These start their loads, for `Columns` queries from the `first`.
+  template <int Columns = Block::tile_queries>
+  [[nodiscard]] CK_DEVICE auto references(int stage, int first = 0) const {
+    return of_queries<Columns, 64>(offsetof(Statistics, reference), stage, first);
+  }
+  template <int Columns = Block::tile_queries>
+  [[nodiscard]] CK_DEVICE auto row_dots(int stage, int first = 0) const {
+    return of_queries < Columns, Block::scores == Scores::dropout || Block::width == Width::broad
+                                     ? 32
+                                     : 64 > (offsetof(Statistics, row_dot), stage, first);
+  }
+
+  // The scores that dropout keeps.
+  template <int Columns = Block::tile_queries>
+  [[nodiscard]] CK_DEVICE tile::LaneMask draw(int stage, ScorePlace at) const {
+    if (!features_.has_dropout()) return {};
+    return kept_scores<Columns, true>(args_.features.given.dropout.threshold,
+                                      block_.statistics[stage].dropout, at.row, at.column);
+  }
+
+  // The same from words that the loading warp has made. It starts their loads, and returns the rest of the
+  // job.
+  [[nodiscard]] CK_DEVICE auto start_draw(int stage) const {
+    return [this, words = block_.statistics[stage].dropout,
+            of_columns = of_queries<Block::tile_queries, 64>(offsetof(Statistics, dropout_word), stage, 0)] {
+      return kept_scores(
+          args_.features.given.dropout.threshold, first_key_, [&](int key) { return words.key_word(key); },
+          [&](auto f) {
+            of_columns.for_each(
+                [&](int row, int column, float word) { f(row, column, tile::bits_of(word)); });
+          });
+    };
+  }
+
+  CK_DEVICE void store_ds(const tile::Operand<Element, Block::tile_queries>& ds, uint32_t buffer = 0) const {
+    using Rows = tile::WarpRows<Element, Block::tile_queries, Block::tile_keys * tile::panel_row_bytes>;
+    Rows{ds_address_ + (buffer * uint32_t{sizeof block_.ds[0]})}.store(ds);
+  }
+
+  // Writes slabs of dQ where the group's sender finds them.
+  template <int Columns>
+  CK_DEVICE void stage_dq(tile::Accumulator<Columns>& dq, int stage = 0, int first_slab = 0) const {
+    if (args_.adds_to_dq_acc) arrange_for_dq_acc(dq);
+    constexpr uint32_t run_bytes = 8 * sizeof(float);
+    const uint32_t address =
+        dq_address_ + (Block::width == Width::wide ? stage * uint32_t{sizeof block_.q[0]} : 0);
+    // Either layout is an XOR within a row, and the same for rows that are 8 apart.
+    static_for<Columns / slab_columns, runs_per_slab, tile::rows_per_lane>([&](int slab, int run, int row) {
+      const int column = 2 * ((slab * runs_per_slab) + run);
+      tile::store_shared_pair((address ^ (run * run_bytes)) +
+                                  ((first_slab + slab) * sizeof(typename Block::Slab)) +
+                                  (8 * row * tile::panel_row_bytes),
+                              dq.at(row, column), dq.at(row, column + 1));
+    });
+  }
+
+  // This warp's rows of its group's staged dQ, as room for another tile.
+  template <int Columns>
+  [[nodiscard]] CK_DEVICE auto over_staged_dq() const {
+    using Slabs = tile::SharedView<Element, tile::rows_per_group, Columns>;
+    return Slabs{block_.dq_staging(group(), 0)}.template rows<tile::rows_per_warp>(in_group());
+  }
+
+  // `claim_staging` returns this warp's room in shared memory, once that is free.
+  template <int Channels, class ClaimStaging>
+  CK_DEVICE void write_dk(tile::Accumulator<Channels>& dk, ClaimStaging claim_staging) const {
+    dk.scale_rows({args_.scale, args_.scale});
+    write(dk, args_.dk, args_.dk_sums, claim_staging);
+  }
+
+  template <int Channels, class ClaimStaging>
+  CK_DEVICE void write_dv(tile::Accumulator<Channels>& dv, ClaimStaging claim_staging) const {
+    if (features_.has_dropout()) dv.scale_rows({features_.kept_scale(), features_.kept_scale()});
+    write(dv, args_.dv, args_.dv_sums, claim_staging);
+  }
+
+ private:
+  using Statistics = Block::Statistics;
+
+  template <int Columns, int EarlyColumns>
+  [[nodiscard]] CK_DEVICE auto of_queries(uint32_t offset, int stage, int first) const {
+    return tile::ColumnValues<Columns, EarlyColumns>(statistics_address_ + (stage * sizeof(Statistics)) +
+                                                     offset + (first * sizeof(float)));
+  }
+
+  template <int Channels, class ClaimStaging>
+  CK_DEVICE void write(tile::Accumulator<Channels>& gradient, const tile::TensorMap& map,
+                       const GradientSums& sums, ClaimStaging claim_staging) const {
+    const RowRun rows{work_->head, work_->sequence.keys(), first_key_};
+    if (args_.blocks_per_tile > 1) {
+      add_to_sums(sums, rows, gradient);
+    } else {
+      store_async(map, first_row(args_.tickets, rows.head, rows.sequence).moved(rows.first), gradient,
+                  claim_staging());
+    }
+  }
+
+  CK_DEVICE void do_chores() const {
+    const QueryRows& rows = args_.rows;
+    constexpr int panels = tile::panels_for(Block::hdim_q);
+    Block::for_each_chore(*work_, rows.group_size, [&](int turn, int member) {
+      const auto own_rows = [&](const RowShare& share) {
+        return RowRun::of(share, turn, member, rows.group_size, index_);
+      };
+      const PreparedRows<Element, panels> prepared(rows, own_rows(work_->prepared));
+      if constexpr (Block::width != Width::narrow) prepared.write();  // for want of registers
+      const FinishedRows<Element, panels> finished(rows.dq, own_rows(work_->finished));
+      if constexpr (Block::width == Width::narrow) prepared.write();
+      finished.write();
+    });
+    tile::sync_warp();
+  }
+
+  // The copy engine's swizzle sends neighbouring rows to the same banks. So for DQ_ACC the lanes of odd rows
+  // store their runs in another order.
+  template <int Columns>
+  CK_DEVICE void arrange_for_dq_acc(tile::Accumulator<Columns>& dq) const {
+    const bool is_odd_row = (dq_address_ & tile::panel_row_bytes) != 0;
+    tile::Accumulator<Columns> plain = dq;
+    dq.for_each([&](float& value, int row, int column) {
+      value = args_.scale * (is_odd_row ? plain.at(row, column ^ runs_per_slab) : plain.at(row, column));
+    });
+  }
+
+  // Where this lane's first store of dQ goes, in bytes from the start of its row.
+  [[nodiscard]] CK_DEVICE int first_dq_byte() const {
+    const int row = tile::row_in_warp(0);
+    const int in_run = tile::column_in_warp(0) * int{sizeof(float)};
+    return args_.adds_to_dq_acc ? (((row % 2) * 64) + in_run) ^ (row * 16)
+                                : (sums_column(row, 0) * int{sizeof(float)}) + in_run;
+  }
+
+  Block& block_;
+  const BackwardArguments& args_;
+  int index_;
+  WorkReader<Block> work_{block_};
+
+  uint32_t statistics_address_ =
+      tile::kept(tile::ColumnValues<Block::tile_queries>::lane_address(block_.statistics[0].reference));
+  uint32_t ds_address_ = tile::kept(block_.ds[0].view().warp_rows(key_run()).lane_address);
+  uint32_t dq_address_ =
+      tile::kept(block_.dq_staging(group(), 0) +
+                 (((in_group() * tile::rows_per_warp) + tile::row_in_warp(0)) * tile::panel_row_bytes) +
+                 first_dq_byte());
+
+  int first_key_;  // this warp's
+  fmha::Visibility visibility_;
+  fmha::Range unmasked_tiles_;
+  Features features_{args_.features};
+};
+
+}  // namespace ck::hopper

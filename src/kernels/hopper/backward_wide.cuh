@@ -1,0 +1,140 @@
+// The products of a backward block, for heads of 256 channels.
+//
+// A warp group has registers for only one of dK and dV, so both groups work on the same 64 keys. The first
+// computes S, P and dV. The second computes dP, takes P from the first, and computes dS and dK. Each then
+// computes half of dQ.
+#pragma once
+
+#include <utility>
+
+#include "kernels/hopper/backward_warp.cuh"
+
+namespace ck::hopper {
+
+using namespace tile;
+
+template <class Block>
+class WideProducts {
+ public:
+  CK_DEVICE WideProducts(Block& block, const BackwardArguments& args, int warp)
+      : block_(block), args_(args), warp_(block, args, warp) {}
+
+  CK_DEVICE void run() {
+    for (Steps steps; !(steps = warp_.begin_work()).empty(); warp_.end_work()) {
+      handover_.await_free_staging();
+      handover_.end_round();
+      keys_.acquire();
+      values_.acquire();
+      gradient_.clear();
+      reclaim_staging();  // of the gradient before
+      if (warp_.group() == 0) {
+        values_.release();
+        for_each_step(steps,
+                      [&](const Steps& step, ScorePlace at, int stage) { add_to_dv(step, at, stage); });
+        warp_.write_dv(gradient_, [&] {
+          return SharedView<Element, rows_per_warp, 128>{shared_address(block_.scratch.p[warp_.key_run()])};
+        });
+      } else {
+        for_each_step(steps,
+                      [&](const Steps& step, ScorePlace at, int stage) { add_to_dk(step, at, stage); });
+        warp_.write_dk(gradient_, [&] {
+          return block_.scratch.dk.view().template rows<rows_per_warp>(warp_.key_run());
+        });
+      }
+    }
+    await_store_reads();
+  }
+
+ private:
+  using Element = Block::Element;
+  using Warp = BackwardWarp<Block>;
+  using ScoreTile = Accumulator<Block::tile_queries>;
+  using Rounded = Operand<Element, Block::tile_queries>;
+  using Gradients = ScoreGradients<typename Warp::Features, Block::tile_queries>;
+
+  // The named barriers. Each group has one more of its own.
+  enum Barrier : uint8_t { p_written = 1, ds_written, first_of_a_group };
+  static constexpr int both_groups = 2 * warp_group_size;
+
+  // `start_gradient` starts the step's product for dV or dK, and returns once dS can be read.
+  template <class StartGradient>
+  CK_DEVICE void for_each_step(Steps steps, StartGradient start_gradient) {
+    bool is_first = true;
+#pragma unroll 1
+    do {
+      const ScorePlace at = warp_.begin_step(steps, std::exchange(is_first, false));
+      const int stage = queries_.acquire();
+      start_gradient(steps, at, stage);
+      typename Warp::Dq dq;
+      multiply(dq, transposed(block_.ds[0].view()),
+               block_.k.view().template from_panel<Block::dq_columns>(Block::dq_slab(warp_.group(), 0) / 2));
+      finish(dq, gradient_);
+      if (steps.is_last()) keys_.release();
+      // No warp of the group reads the stage or dS any more. The sender will release the stage.
+      named_barrier_wait(first_of_a_group + warp_.group(), warp_group_size);
+      warp_.stage_dq(dq, stage);
+      handover_.await_free_staging();
+      handover_.end_round();
+      queries_.pass_on();
+    } while (steps.advance(args_.rows.group_size));
+  }
+
+  CK_DEVICE void add_to_dv(const Steps& steps, ScorePlace at, int stage) {
+    const auto references = warp_.references(stage);
+    ScoreTile p;
+    multiply(p, block_.k.view(), transposed(block_.q[stage].view()));
+    const bool is_masked = warp_.is_masked(steps);
+    if (is_masked) at.visible = warp_.visible_scores(at);
+    Gradients gradients(warp_.features(), at, warp_.draw(stage, at));
+    finish(p);
+    gradients.to_probabilities(p, args_.scale_log2, references, [] { return Rounded{}; });
+    if (is_masked) p.fill_outside(at.visible, 0);
+    const Rounded kept = pinned(gradients.round_kept(p));
+    gradients.scale_by_cap_slope(p);
+    for_each_chunk(p, [](float4& passed, float* own) { passed = {own[0], own[1], own[2], own[3]}; });
+    named_barrier_arrive(p_written, both_groups);
+    multiply_add(gradient_, kept, block_.d_o[stage].view());
+    named_barrier_wait(ds_written, both_groups);
+  }
+
+  CK_DEVICE void add_to_dk(const Steps& steps, ScorePlace at, int stage) {
+    const auto row_dots = warp_.row_dots(stage);
+    ScoreTile dp;
+    multiply(dp, block_.v.view(), transposed(block_.d_o[stage].view()));
+    const Gradients gradients(warp_.features(), at, warp_.draw(stage, at));
+    finish(dp);
+    if (steps.is_last()) values_.release();
+    named_barrier_wait(p_written, both_groups);
+    ScoreTile p;
+    for_each_chunk(p, [](const float4& passed, float* own) {
+      const auto [x, y, z, w] = passed;
+      own[0] = x, own[1] = y, own[2] = z, own[3] = w;
+    });
+    gradients.to_score_gradients(dp, p, row_dots);
+    const Rounded ds = pinned(round_to<Element>(dp));
+    warp_.store_ds(ds);
+    fence_async_readers();
+    multiply_add(gradient_, ds, block_.q[stage].view());
+    named_barrier_wait(ds_written, both_groups);
+  }
+
+  // Calls f(four values in shared memory, the same four registers). Lanes of both groups hold the same
+  // scores.
+  template <class Function>
+  CK_DEVICE void for_each_chunk(ScoreTile& p, Function f) const {
+    static_for<Block::tile_queries / 8>(
+        [&](int chunk) { f(block_.scratch.p[warp_.key_run()][chunk][lane_], &p.registers[4 * chunk]); });
+  }
+
+  Block& block_;
+  const BackwardArguments& args_;
+  Warp warp_;
+  uint32_t lane_ = kept(lane_index());
+  RingReader<1> keys_{block_.k_ring};
+  RingReader<1> values_{block_.v_ring};
+  RingReader<Block::stages> queries_{block_.query_ring};
+  Handover<Block::groups> handover_{block_.handover, warp_.group()};
+  Accumulator<Block::hdim_q> gradient_;  // dV in the first group, and dK in the second
+};
+
+}  // namespace ck::hopper

@@ -1,0 +1,56 @@
+// Attention backward. Blocks are persistent. A block keeps one tile of keys and values, and streams the
+// queries of all heads in their group past it.
+#pragma once
+
+#include "kernels/hopper/backward_broad.cuh"
+#include "kernels/hopper/backward_narrow.cuh"
+#include "kernels/hopper/backward_wide.cuh"
+#include "kernels/hopper/dq_sender.cuh"
+#include "kernels/hopper/element_types.cuh"
+#include "kernels/hopper/entries.hpp"
+
+namespace ck::hopper {
+
+template <class Block>
+__global__ void __launch_bounds__(Block::threads, 1)
+    fmha_backward(const __grid_constant__ BackwardArguments args) {
+  auto& block = shared_storage<Block>();
+  const int warp = warp_index();
+  if (threadIdx.x == 0) {
+    for (const TensorMap* map : {&args.k, &args.q, &args.d_o, &args.v}) prefetch_map(*map);
+    block.init_barriers();
+    fence_async_readers();
+  }
+  __syncthreads();
+  await_previous_kernel();
+
+  if (warp < warps_per_group) {
+    shrink_registers_to<loader_registers(backward_tilings[Block::instance])>();
+    if (warp == 1) {
+      StatisticsLoader(block, args).run();
+    } else if (!elect_one()) {
+      return;
+    } else if (warp == 0) {
+      BackwardLoader(block, args).run();
+    } else {
+      DqSender(block, args, warp - 2).run();
+    }
+  } else {
+    grow_registers_to<worker_registers(backward_tilings[Block::instance])>();
+    if constexpr (Block::width == Width::narrow) NarrowProducts(block, args, warp - warps_per_group).run();
+    if constexpr (Block::width == Width::broad) BroadProducts(block, args, warp - warps_per_group).run();
+    if constexpr (Block::width == Width::wide) WideProducts(block, args, warp - warps_per_group).run();
+  }
+}
+
+template <class Element>
+void add_backward_entries(std::vector<Entry>& entries) {
+  static_for<backward_tilings.size()>([&]<int Instance>(number<Instance>) {
+    using Block = BackwardBlock<Element, Instance>;
+    static_assert(sizeof(Block) <= max_shared_bytes);
+    entries.push_back({kernel_name(backward_job, data_type_of<Element>, backward_tilings[Instance]),
+                       reinterpret_cast<const void*>(fmha_backward<Block>), sizeof(Block)});
+  });
+}
+
+}  // namespace ck::hopper

@@ -1,0 +1,78 @@
+#include "kernels/hopper/ticket_plan.hpp"
+
+#include <algorithm>
+
+#include "kernels/hopper/feature_passes.hpp"
+#include "kernels/hopper/fmha_arguments.hpp"
+
+namespace ck::hopper {
+
+TypicalBatch::TypicalBatch(const fmha::Problem& problem) : shape(problem.shape) {
+  if (problem.is_packed() && shape.batch > 0) {
+    // The long sequences have most of the work. But the declared longest may be only a loose bound.
+    const int64_t mean = std::max<int64_t>(ceil_div(problem.total_q, shape.batch), 1);
+    const int64_t length = std::clamp<int64_t>(shape.seqlen_q, mean, 2 * mean);
+    if (problem.total_q > 0) shape.batch = static_cast<int>(ceil_div(problem.total_q, length));
+    const auto share_of = [&](int64_t total) {
+      return static_cast<int>(std::min<int64_t>(ceil_div(total, shape.batch), fmha::max_sequence_length));
+    };
+    shape.seqlen_q = share_of(problem.total_q);
+    shape.seqlen_k = share_of(problem.total_k);
+  }
+  const int offset = diagonal_offset(problem.spec.algorithm.mask, shape.seqlen_q, shape.seqlen_k);
+  visibility = fmha::Visibility::make(shape.seqlen_q, shape.seqlen_k, offset, problem.window);
+}
+
+TicketPlan::TicketPlan(const fmha::Problem& problem, const TicketRules& rules, WorkspaceLayout& workspace)
+    : problem_(problem), rules_(rules), list_{list_lots_kernel, {0, 1, 1}, streaming_block_size} {
+  const int batch = problem.shape.batch;
+  const int tiles = rules.tiles_of(problem.visibility(problem.window));
+  const int64_t total = rules.are_for_keys ? problem.total_k : problem.total_q;
+  most_tiles_ = problem.is_packed() ? static_cast<int>(total / rules.tile_length) + batch : batch * tiles;
+  count_ = rules.count(most_tiles_, tiles);
+  order_ = rules.order_of(problem.is_packed() ? 1 : batch, tiles);
+  if (!problem.is_packed()) return;
+  packed_count_ = workspace.reserve<TicketCount>(1);
+  packed_ = workspace.reserve<Lot>(most_tiles_);
+  list_.grid[0] = 1;
+}
+
+Launch TicketPlan::persistent_launch(std::string_view kernel, const Tiling& tiling,
+                                     const Target& target) const {
+  // Sequences without keys have tickets, for their chores. Only packed ones can also load zeros for K.
+  const bool has_tiles = problem_.is_packed() || !rules_.are_for_keys || problem_.shape.seqlen_k > 0;
+  return {kernel,
+          {static_cast<uint32_t>(has_tiles ? std::min(count_.tickets, target.compute_units) : 0), 1, 1},
+          static_cast<uint32_t>(block_size(tiling))};
+}
+
+Tickets TicketPlan::arguments(const Bindings& bindings, int* counter) const {
+  if (problem_.is_packed()) {
+    return {.counter = counter,
+            .heads = rules_.heads,
+            .whole_count = {},
+            .whole = {},
+            .packed_count = packed_count_.in(bindings.workspace),
+            .packed = packed_.in(bindings.workspace),
+            .tickets_per_tile = rules_.tickets_per_tile()};
+  }
+  return {.counter = counter,
+          .heads = rules_.heads,
+          .whole_count = count_,
+          .whole = {.order = order_,
+                    .sequence = fmha::sequence_of(problem_.shape, problem_.features(bindings), 0)},
+          .batches = problem_.shape.batch,
+          .batch_runs_first = batch_shares_bias(problem_)};
+}
+
+void TicketPlan::report(std::vector<Launch>& launches) const {
+  if (problem_.is_packed()) launches.push_back(list_);
+}
+
+void TicketPlan::list(const Bindings& bindings, const Tickets& tickets, const GpuQueue& queue) const {
+  if (problem_.is_packed())
+    queue.launch(
+        list_, ListLotsArguments{problem_.shape, problem_.features(bindings), rules_, tickets, most_tiles_});
+}
+
+}  // namespace ck::hopper
