@@ -29,8 +29,8 @@ struct Block {
   void store(const Matrix& from) const { store_rows(from, all_rows(from), dtype, as_head()); }
 
   // A factor whose rows, or columns, are `depth` terms long. Each returns the corner of `room` that it fills.
-  Matrix pack_rows(int rows, int depth, Packing packing, const Matrix& room) const;
-  Matrix pack_columns(int depth, int columns, Packing packing, const Matrix& room) const;
+  [[nodiscard]] Matrix pack_rows(int rows, int depth, Packing packing, const Matrix& room) const;
+  [[nodiscard]] Matrix pack_columns(int depth, int columns, Packing packing, const Matrix& room) const;
 
  private:
   [[nodiscard]] fmha::HeadTensor as_head() const {

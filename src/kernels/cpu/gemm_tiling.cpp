@@ -74,7 +74,8 @@ GemmTiling choose_tasks(const gemm::Problem& problem, int threads) {
   GemmTiling best = tiling;
   double shortest = duration();
   while (threads > 1 && shortest > 0 && tasks() < 4 * threads && std::max(tile.m, tile.n) > thin_length) {
-    ++(tile.m > tile.n ? row_parts : column_parts);
+    int& parts = tile.m > tile.n ? row_parts : column_parts;
+    parts += 1 + (parts / 32);
     cut();
     if (duration() >= shortest) continue;
     best = tiling;

@@ -13,22 +13,24 @@ void for_each_part(Range whole, int length, Visit visit) {
 }
 
 // Too few rows don't pay for transposing B, and too few columns would leave most of a vector idle.
-bool takes_dot_products(const GemmTile& tile, const Block& a, const Block& b) {
-  if (a.is_column_major()) return false;
-  return tile.columns.size() <= 3 || (b.is_column_major() && tile.rows.size() <= 2 * register_rows);
+bool takes_dot_products(const GemmTile& tile) {
+  if (Block{tile.product.a}.is_column_major()) return false;
+  const bool has_few_rows = tile.rows.size() <= 2 * register_rows;
+  return tile.columns.size() <= 3 || (has_few_rows && Block{tile.product.b}.is_column_major());
 }
 
 }  // namespace
 
 GemmWorker::GemmWorker(const GemmJob& job, const GemmTiling& tiling, Scratch& scratch)
-    : job_(job), tiling_(tiling) {
+    : job_(job),
+      tiling_(tiling),
+      step_words_(round_up(words_for(tiling.step.k, tiling.packing), transpose_side)) {
   const auto [rows, columns, depth] = tiling.step;
-  const int words = round_up(words_for(depth, tiling.packing), transpose_side);
   const int panels = ceil_div(tiling.tile.n, columns);
-  strip_ = scratch.take_matrix(rows, words);
-  strip_transposed_ = scratch.take_matrix(words, rows);
-  panels_ = scratch.take_matrix(tiling.tile.m > rows ? panels * words : words, columns);
-  panel_transposed_ = scratch.take_matrix(round_up(columns, transpose_side), words);
+  strip_ = scratch.take_matrix(rows, step_words_);
+  strip_transposed_ = scratch.take_matrix(step_words_, rows);
+  panels_ = scratch.take_matrix(tiling.tile.m > rows ? panels * step_words_ : step_words_, columns);
+  panel_transposed_ = scratch.take_matrix(round_up(columns, transpose_side), step_words_);
   sums_ = scratch.take_matrix(tiling.tile.k > depth ? panels * tiling.tile.m : rows, columns);
   c_ = scratch.take_matrix(rows, columns);
   bias_ = scratch.take_matrix(1, columns);
@@ -76,42 +78,43 @@ LeftFactor GemmWorker::load_strip(const GemmTile& tile, Range rows, Range depth)
 }
 
 // The first strip loads each panel, and leaves it for the others.
+Matrix GemmWorker::load_panel(const GemmTile& tile, const Patch& patch, const Block& b, int depth) const {
+  const int columns = patch.columns.size();
+  const int place = tile.rows.size() > tiling_.step.m ? panel_number(tile, patch) : 0;
+  const Matrix panel =
+      panels_.row_slice(place * step_words_, 0).corner(words_for(depth, tiling_.packing), columns);
+  if (patch.rows.begin > tile.rows.begin) return panel;
+  if (!b.is_column_major()) return b.pack_columns(depth, columns, tiling_.packing, panel);
+  transpose(load_transposed_panel(b, columns, depth), panel);
+  return panel;
+}
+
+Matrix GemmWorker::load_transposed_panel(const Block& b, int columns, int depth) const {
+  return b.transposed().pack_rows(columns, depth, tiling_.packing, panel_transposed_);
+}
+
 void GemmWorker::multiply_by_panel(const GemmTile& tile, const Patch& patch, Range depth,
                                    const LeftFactor& strip, Update update) const {
-  const Packing packing = tiling_.packing;
   const Block b = Block{tile.product.b, job_.dtype}.from(depth.begin, patch.columns.begin);
   const Matrix sums = sums_of(tile, patch);
-  const auto load_transposed = [&] {
-    return b.transposed().pack_rows(sums.columns, depth.size(), packing, panel_transposed_);
-  };
-  if (packing == Packing::floats && takes_dot_products(tile, {tile.product.a}, b)) {
-    multiply_rows(strip_.corner(sums.rows, depth.size()), load_transposed(), 1, sums, update);
-    return;
-  }
-
-  const int place =
-      tile.rows.size() > tiling_.step.m ? (patch.columns.begin - tile.columns.begin) / tiling_.step.n : 0;
-  const Matrix panel = panels_.row_slice(place * strip_transposed_.rows, 0)
-                           .corner(words_for(depth.size(), packing), sums.columns);
-  if (patch.rows.begin == tile.rows.begin) {
-    if (b.is_column_major()) {
-      transpose(load_transposed(), panel);
-    } else {
-      b.pack_columns(depth.size(), sums.columns, packing, panel);
-    }
-  }
-  if (packing == Packing::floats) {
-    multiply(strip, panel, 1, update, sums);
+  if (tiling_.packing == Packing::bf16_pairs) {
+    multiply_pairs(strip, load_panel(tile, patch, b, depth.size()), update, sums);
+  } else if (takes_dot_products(tile)) {
+    multiply_rows(strip_.corner(sums.rows, depth.size()),
+                  load_transposed_panel(b, sums.columns, depth.size()), 1, sums, update);
   } else {
-    multiply_pairs(strip, panel, update, sums);
+    multiply(strip, load_panel(tile, patch, b, depth.size()), 1, update, sums);
   }
+}
+
+int GemmWorker::panel_number(const GemmTile& tile, const Patch& patch) const {
+  return (patch.columns.begin - tile.columns.begin) / tiling_.step.n;
 }
 
 // Where K takes one step, a patch is done before the next begins, and all use the same place.
 Matrix GemmWorker::sums_of(const GemmTile& tile, const Patch& patch) const {
-  const int panel = (patch.columns.begin - tile.columns.begin) / tiling_.step.n;
-  const int first =
-      tiling_.tile.k > tiling_.step.k ? (panel * tiling_.tile.m) + patch.rows.begin - tile.rows.begin : 0;
+  const int row = (panel_number(tile, patch) * tiling_.tile.m) + patch.rows.begin - tile.rows.begin;
+  const int first = tiling_.tile.k > tiling_.step.k ? row : 0;
   return sums_.row_slice(first, 0).corner(patch.rows.size(), patch.columns.size());
 }
 

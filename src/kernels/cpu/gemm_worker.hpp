@@ -33,14 +33,18 @@ class GemmWorker {
   };
 
   [[nodiscard]] LeftFactor load_strip(const GemmTile& tile, Range rows, Range depth) const;
+  [[nodiscard]] Matrix load_panel(const GemmTile& tile, const Patch& patch, const Block& b, int depth) const;
+  [[nodiscard]] Matrix load_transposed_panel(const Block& b, int columns, int depth) const;
   void multiply_by_panel(const GemmTile& tile, const Patch& patch, Range depth, const LeftFactor& strip,
                          Update update) const;
+  [[nodiscard]] int panel_number(const GemmTile& tile, const Patch& patch) const;
   [[nodiscard]] Matrix sums_of(const GemmTile& tile, const Patch& patch) const;
   [[nodiscard]] Block partials_of(const GemmTile& tile, const Patch& patch, int split) const;
   void write_outputs(const GemmTile& tile, const Patch& patch) const;
 
   const GemmJob& job_;
   const GemmTiling& tiling_;
+  int step_words_;
   Matrix strip_;
   Matrix strip_transposed_;
   Matrix panels_;  // one under the other

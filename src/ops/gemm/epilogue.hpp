@@ -23,7 +23,7 @@ struct StandardMath {
 };
 
 template <class Math = StandardMath>
-CK_HOST_DEVICE typename Math::Real activate(Activation activation, typename Math::Real x) {
+CK_HOST_DEVICE auto activate(Activation activation, typename Math::Real x) {
   const auto one = Math::constant(1);
   switch (activation) {
     case Activation::none: break;
