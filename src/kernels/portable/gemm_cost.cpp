@@ -9,16 +9,30 @@
 namespace ck::portable {
 namespace {
 
-// Roughly what a compute unit of a recent card manages. A step takes as long as its arithmetic and its loads
-// together.
-constexpr double matrix_flops_per_us = 6e6;
-constexpr double fp32_flops_per_us = 4.4e5;
-constexpr double cached_bytes_per_us = 1e5;
-constexpr double memory_bytes_per_us = 2e4;
-constexpr double unaligned_slowdown = 4;  // of loads that go element by element
-constexpr double load_latency_us = 0.6;
-constexpr double block_us = 1.5;  // to find a tile and fill the ring
-constexpr double launch_us = 3;
+// What a compute unit manages, fitted to an H100's times. A step takes as long as its arithmetic, its loads
+// and its wait for them together.
+constexpr double matrix_flops_per_us = 1.2e7;
+constexpr double fp32_flops_per_us = 4.9e5;
+constexpr double loaded_bytes_per_us = 1e5;
+constexpr double stored_sums_per_us = 1e4;
+constexpr double added_sums_per_us = 3.3e3;  // by the sum of the splits
+constexpr double wait_us = 0.4;
+constexpr double block_us = 1;  // to find a tile and fill the ring
+constexpr double launch_us = 4;
+
+// Without its wait.
+double busy_step_us(const GemmTiling& tiling, const gemm::Problem& problem) {
+  const bool is_fp32 = problem.dtype == DataType::fp32;
+  const auto load_us = [&](const gemm::Operand& operand, int rows) {
+    const double element_wise_slowdown = is_fp32 ? 2 : 6;
+    const bool is_element_wise = operand.alignment < chunk_bytes && tiling.fit == Fit::any;
+    const auto bytes = static_cast<double>(size_of(problem.dtype) * rows * tiling.k);
+    return bytes / loaded_bytes_per_us * (is_element_wise ? element_wise_slowdown : 1);
+  };
+  const double flops = 2.0 * tiling.m * tiling.n * tiling.k;
+  return (flops / (is_fp32 ? fp32_flops_per_us : matrix_flops_per_us)) + load_us(problem.a, tiling.m) +
+         load_us(problem.b, tiling.n);
+}
 
 // The tiles of a problem. Ragged groups are taken to be of equal size.
 struct Tiles {
@@ -45,59 +59,40 @@ struct Tiles {
   double most_steps = 0;
 };
 
-class Model {
- public:
-  Model(const GemmTiling& tiling, const gemm::Problem& problem, const Target& target)
-      : tiles(tiling, problem), tiling_(tiling), problem_(problem), units_(target.compute_units) {
-    const auto loaded_bytes = [&](const gemm::Operand& operand, int rows) {
-      return static_cast<double>(rows * tiling.k * size_of(problem.dtype)) *
-             (operand.alignment < 16 && tiling.fit == Fit::any ? unaligned_slowdown : 1);
-    };
-    const double rate = problem.dtype == DataType::fp32 ? fp32_flops_per_us : matrix_flops_per_us;
-    busy_step_us_ =
-        (2.0 * tiling.m * tiling.n * tiling.k / rate) +
-        ((loaded_bytes(problem.a, tiling.m) + loaded_bytes(problem.b, tiling.n)) / cached_bytes_per_us);
-  }
-
-  [[nodiscard]] double microseconds(int splits) const {
-    if (tiles.count == 0) return 0;
-    const double rounds = std::ceil(tiles.count * splits / units_);
-    // Blocks that share a unit hide each other's waits.
-    const double together = std::min<double>(rounds, tiling_.blocks_per_unit);
-    const double step_us = std::max(busy_step_us_, load_latency_us / together / (tiling_.stages - 1));
-    const double ends_us = (block_us / together) + (4.0 * tiling_.m * tiling_.n / cached_bytes_per_us);
-    const auto block = [&](double steps) { return ends_us + (std::ceil(steps / splits) * step_us); };
-    const double main = std::max(rounds * block(tiles.all_steps / tiles.count), block(tiles.most_steps));
-    if (splits == 1) return launch_us + main;
-    const double partial_bytes = 4.0 * splits * static_cast<double>(problem_.output_count);
-    return (2 * launch_us) + main + (partial_bytes / (memory_bytes_per_us * units_));
-  }
-
-  Tiles tiles;
-
- private:
-  const GemmTiling& tiling_;
-  const gemm::Problem& problem_;
-  double units_;
-  double busy_step_us_;
-};
+double microseconds(const GemmTiling& tiling, const gemm::Problem& problem, const Tiles& tiles, int units,
+                    int splits) {
+  const double rounds = std::ceil(tiles.count * splits / units);
+  // Blocks that share a unit hide each other's waits.
+  const double together = std::min<double>(rounds, tiling.blocks_per_unit);
+  const double step_us = busy_step_us(tiling, problem) + (wait_us / together / (tiling.stages - 1));
+  const double ends_us = (block_us / together) + (tiling.m * tiling.n / stored_sums_per_us);
+  const auto block = [&](double steps) { return ends_us + (std::ceil(steps / splits) * step_us); };
+  const double main_us =
+      launch_us + std::max(rounds * block(tiles.all_steps / tiles.count), block(tiles.most_steps));
+  if (splits == 1) return main_us;
+  return main_us + launch_us +
+         (splits * static_cast<double>(problem.output_count) / (added_sums_per_us * units));
+}
 
 }  // namespace
 
 GemmEstimate estimate(const GemmTiling& tiling, const gemm::Problem& problem, const Target& target) {
-  const Model model(tiling, problem, target);
+  const Tiles tiles(tiling, problem);
   const int given = std::max(problem.split_k, 1);
-  GemmEstimate best{given, model.microseconds(given)};
-  if (problem.split_k != 0 || model.tiles.count == 0) return best;
+  if (tiles.count == 0) return {given, 0};
+  const auto with = [&](int splits) {
+    return GemmEstimate{splits, microseconds(tiling, problem, tiles, target.compute_units, splits)};
+  };
+  GemmEstimate best = with(given);
+  if (problem.split_k != 0) return best;
   // Splits pay where they fill a few rounds to the brim.
   constexpr int most_rounds = 6;
   for (int rounds = 1; rounds <= most_rounds; ++rounds) {
-    const auto splits = static_cast<int>(std::min<double>(
-        {rounds * target.compute_units / model.tiles.count, model.tiles.most_steps, gemm::max_split_k}));
+    const auto splits = static_cast<int>(
+        std::min<double>({rounds * target.compute_units / tiles.count, tiles.most_steps, gemm::max_split_k}));
     if (splits <= 1) continue;
-    const double microseconds = model.microseconds(splits);
-    if (microseconds < best.microseconds && !misfit(tiling.fit, problem, splits))
-      best = {splits, microseconds};
+    const GemmEstimate split = with(splits);
+    if (split.microseconds < best.microseconds && !misfit(tiling.fit, problem, splits)) best = split;
   }
   return best;
 }

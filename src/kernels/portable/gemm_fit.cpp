@@ -13,7 +13,6 @@ using gemm::Product;
 // `row_length` and `column_length` say which sizes of a product the operand has.
 bool is_chunked(const gemm::Problem& problem, const gemm::Operand& operand, int Product::* row_length,
                 int Product::* column_length) {
-  constexpr int chunk_bytes = 16;
   const auto length = operand.layout == Layout::row ? row_length : column_length;
   return operand.layout != Layout::strided && operand.alignment >= chunk_bytes &&
          std::ranges::all_of(problem.shapes, [&](const Product& shape) {

@@ -1,6 +1,7 @@
 // The tables of the portable GEMM kernels. The descriptions and the compiled modules both read them.
 #pragma once
 
+#include <array>
 #include <span>
 #include <string>
 
@@ -9,10 +10,12 @@
 
 namespace ck::portable {
 
+inline constexpr int chunk_bytes = 16;
+
 // What a kernel asks of A and B.
 enum class Fit : uint8_t {
   any,
-  chunked,  // rows or columns of whole, aligned chunks of 16 bytes
+  chunked,  // rows or columns of whole, aligned chunks
   exact     // the strict instance, which checks no bounds
 };
 

@@ -12,14 +12,15 @@ namespace ck::portable {
 inline constexpr GemmFamily gemm_family = tile::warp_size == amd_gemm.lanes ? amd_gemm : nvidia_gemm;
 
 template <class Element>
-inline constexpr DataType dtype_of = std::is_same_v<Element, float>        ? DataType::fp32
-                                     : std::is_same_v<Element, tile::fp16> ? DataType::fp16
-                                                                           : DataType::bf16;
+inline constexpr DataType dtype_of = std::is_same_v<Element, tile::fp16> ? DataType::fp16 : DataType::bf16;
+template <>
+inline constexpr DataType dtype_of<float> = DataType::fp32;
 
 template <class Element, GemmTiling Tiling>
 class GemmBlock {
  public:
   static constexpr int threads = Tiling.waves() * tile::warp_size;
+  static constexpr int blocks_per_unit = Tiling.blocks_per_unit;
   static constexpr int shared_bytes = Tiling.shared_bytes(dtype_of<Element>);
 
   CK_DEVICE static void run(const GemmWork& work) {
@@ -29,11 +30,10 @@ class GemmBlock {
     if (place.row >= product.m) return;
 
     const int split = static_cast<int>(tile::block_index()[1]);
-    const gemm::Range depth = gemm::split_range(product.k, Tiling.k, work.splits, split);
+    const Range depth = gemm::split_range(product.k, Tiling.k, work.splits, split);
     Sums sums;
     sum_operands(sums, typed<Value>(product.a, product.m, depth.end).from(place.row, depth.begin),
                  typed<Value>(product.b, depth.end, product.n).from(depth.begin, place.column).transposed());
-
     write(sums, work, place, split);
   }
 
@@ -69,9 +69,9 @@ class GemmBlock {
       static_assert(b_ring == stages * wave::FloatStream<a_shape>::stage_bytes);
       sum_streams<wave::FloatStream<a_shape>, wave::FloatStream<b_shape>>(sums, a, b);
     } else if constexpr (is_strict) {
-      sum_streams<wave::OperandStream<Element, a_shape, true, wave::Exact<strict::a_width>::Load>,
-                  wave::OperandStream<Element, b_shape, true, wave::Exact<strict::b_width>::Load>>(sums, a,
-                                                                                                   b);
+      using AStream = wave::OperandStream<Element, a_shape, true, wave::Exact<strict::a_width>::Load>;
+      using BStream = wave::OperandStream<Element, b_shape, true, wave::Exact<strict::b_width>::Load>;
+      sum_streams<AStream, BStream>(sums, a, b);
     } else {
       const int layouts = (a.column_stride == 1 ? 2 : 0) + (b.column_stride == 1 ? 1 : 0);
       static_for<2, 2>([&]<int ARowMajor, int BRowMajor>(number<ARowMajor>, number<BRowMajor>) {
@@ -83,7 +83,7 @@ class GemmBlock {
   }
 
   // The main loop. Loads run all but one of the stages ahead of the reads from shared memory, and those run
-  // one slice ahead of the matrix instructions, which so have work on either side of the barrier.
+  // one slice ahead of the products, so that the matrix unit has work on both sides of the barrier.
   template <class AStream, class BStream>
   CK_DEVICE static void sum_streams(Sums& sums, const Matrix& a_operand, const Matrix& b_operand) {
     constexpr int parts = Tiling.load_parts;
@@ -116,7 +116,7 @@ class GemmBlock {
         const auto next_left = a.read(full_stage, slice);
         const auto next_right = b.read(full_stage, slice);
         start_loads(slice, free_stage);
-        wave::multiply(sums, left, right);
+        wave::add_product(sums, left, right);
         left = next_left;
         right = next_right;
       });
@@ -129,7 +129,7 @@ class GemmBlock {
     CK_ROLLED
     for (int rest = a_operand.columns; rest > 0; rest -= steps_per_turn * Tiling.k)
       static_for<steps_per_turn>(step);
-    wave::multiply(sums, left, right);
+    wave::add_product(sums, left, right);
     // The loads past the end are still on their way into the ring, whose memory is needed next.
     tile::await_copies();
   }
@@ -154,7 +154,7 @@ class GemmBlock {
   }
 };
 
-// A kernel's arguments can't be of a class type in its name, so it takes its tiling's place in the table.
+// An instance is a place in the family's table of tilings, or this.
 inline constexpr int strict_instance = -1;
 
 template <class Element, int Instance>
@@ -162,9 +162,7 @@ inline constexpr GemmTiling tiling_of =
     Instance == strict_instance ? strict::tiling : gemm_family.tilings(dtype_of<Element>)[Instance];
 
 template <class Element, int Instance>
-struct GemmInstance : GemmBlock<Element, tiling_of<Element, Instance>> {
-  static constexpr int blocks_per_unit = tiling_of<Element, Instance>.blocks_per_unit;
-};
+using GemmInstance = GemmBlock<Element, tiling_of<Element, Instance>>;
 
 template <class Element, int Instance>
 CK_KERNEL((GemmInstance<Element, Instance>::threads), (GemmInstance<Element, Instance>::blocks_per_unit))

@@ -47,13 +47,13 @@ class GemmSchedule final : public Schedule {
 
 KernelKey key_of(const GemmFamily& family, std::string_view op, DataType dtype, const GemmTiling& tiling) {
   constexpr std::array layouts{"any", "chunked", "rcr"};
-  const int depth = dtype != DataType::fp32 ? 16 : (family.backend == Backend::hip ? 4 : 1);
+  const int fp32_depth = family.backend == Backend::hip ? 4 : 1;
   return {
       .signature = {std::string(op), std::string(name_of(dtype)), layouts.at(static_cast<size_t>(tiling.fit)),
                     op == gemm::gemm_op ? "general" : "none"},
       .algorithm = {.tile_shape = {tiling.m, tiling.n, tiling.k},
                     .wave_shape = {tiling.waves_down(), tiling.waves_across(), 1},
-                    .warp_tile_shape = {16, 16, depth},
+                    .warp_tile_shape = {16, 16, dtype == DataType::fp32 ? fp32_depth : 16},
                     .stages = tiling.stages},
       .architecture = std::string(family.architecture)};
 }

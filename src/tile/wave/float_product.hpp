@@ -35,8 +35,8 @@ struct FloatAccumulator {
 
 // sums += left * transpose(right)
 template <int Rows, int Columns>
-CK_DEVICE void multiply(FloatAccumulator<Rows, Columns>& sums, const FloatSlice<Rows, Side::left>& left,
-                        const FloatSlice<Columns, Side::right>& right) {
+CK_DEVICE void add_product(FloatAccumulator<Rows, Columns>& sums, const FloatSlice<Rows, Side::left>& left,
+                           const FloatSlice<Columns, Side::right>& right) {
   static_for<Rows / fragment_size, Columns / fragment_size>([&](int down, int across) {
     FloatFragment::multiply(sums.fragments[down][across], left.fragments[down], right.fragments[across]);
   });

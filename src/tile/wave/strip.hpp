@@ -70,8 +70,8 @@ CK_DEVICE int row_of(const FloatAccumulator<Rows, Columns>& sums, int strip, int
 // The column at which all of this lane's runs begin.
 CK_DEVICE int run_column() { return tile::lane_index() * run_length % Strip::columns; }
 
-// Calls f(row, run) for this lane's runs, from a loop. The whole block calls it, and
-// each wave takes Strip::bytes of shared memory, counted from its start.
+// Calls f(row, run) for this lane's runs. The whole block calls it, and the waves' strips take the
+// start of its shared memory. The loop stays rolled, since `f` may be long.
 template <class Sums, class Function>
 CK_DEVICE void for_each_run(const Sums& sums, Function f) {
   constexpr int lanes_per_row = Strip::columns / run_length;
