@@ -108,12 +108,14 @@ class BroadProducts {
   }
 
   CK_DEVICE void write_gradients() {
+    const RowRun rows = warp_.key_rows();
     stage_previous_dq();
     keys_.release();
     handover_.end_round();
     handover_.await_previous_ds();  // frees the buffer of dS
-    warp_.write_dv(dv_, [&] { return block_.ds[0].view().template rows<rows_per_warp>(warp_.index()); });
-    warp_.write_dk(dk_, [&] {
+    warp_.write_dv(dv_, rows,
+                   [&] { return block_.ds[0].view().template rows<rows_per_warp>(warp_.index()); });
+    warp_.write_dk(dk_, rows, [&] {
       handover_.await_free_staging();
       return warp_.template over_staged_dq<Block::hdim_q>();
     });

@@ -194,6 +194,7 @@ class NarrowProducts {
   }
 
   CK_DEVICE void write_gradients() {
+    const RowRun rows = warp_.key_rows();
     typename Warp::Dq dq;
     start_previous_dq(dq);
     finish(dq);
@@ -201,11 +202,11 @@ class NarrowProducts {
     hand_over(dq);
     handover_.await_previous_ds();  // frees both buffers of dS
     // dV is staged in the rows of dS that only this warp writes.
-    warp_.write_dv(dv_, [&] {
+    warp_.write_dv(dv_, rows, [&] {
       const SharedView<Element, Block::tile_keys, Block::hdim_v> over_ds{shared_address(block_.ds)};
       return over_ds.template rows<rows_per_warp>(warp_.index());
     });
-    warp_.write_dk(dk_, [&] {
+    warp_.write_dk(dk_, rows, [&] {
       handover_.await_free_staging();
       return warp_.template over_staged_dq<Block::hdim_q>();
     });

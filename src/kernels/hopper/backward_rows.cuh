@@ -52,12 +52,13 @@ struct LaneRows {
            (pass * positions_per_pass * tensor.position_stride) + (panel * tile::panel_columns);
   }
 
-  [[nodiscard]] CK_DEVICE float* row_of(const GradientSums& sums, int pass, int slab) const {
-    return sums.row(head, slab, position) + (pass * positions_per_pass * slab_columns);
+  [[nodiscard]] CK_DEVICE float* sums_at(const GradientSums& sums, int pass, int slab, int column) const {
+    return sums.row(head, slab, position) + column + (pass * positions_per_pass * slab_columns);
   }
 
-  int chunk = tile::lane_index() % lanes_per_position;
-  int row = tile::lane_index() / lanes_per_position;
+  int lane = tile::fresh_lane_index();
+  int chunk = lane % lanes_per_position;
+  int row = lane / lanes_per_position;
   Head head;
   int position;  // of the first pass, in the tensors
   int rows_left;
@@ -79,7 +80,7 @@ class PreparedRows {
   CK_DEVICE void write() const {
     static_for<2 * Panels, Lane::passes>([&](int slab, int pass) {
       tile::store_chunk_if(lane_.has(pass) && slab < args_.dq.slabs,
-                           lane_.row_of(args_.dq, pass, slab) + (4 * lane_.chunk), uint4{});
+                           lane_.sums_at(args_.dq, pass, slab, 4 * lane_.chunk), uint4{});
     });
     float row_dot = 0;
     static_for<Lane::passes>([&](int pass) {
@@ -128,9 +129,9 @@ class FinishedRows {
     static_assert(Lane::positions_per_pass == runs_per_slab, "a lane's rows share one permutation");
     const int column = sums_column(lane_.row, lane_.chunk % runs_per_slab);
     static_for<Panels, Lane::passes, 2>([&](int panel, int pass, int half) {
-      const float* row = lane_.row_of(args, pass, (2 * panel) + (lane_.chunk / runs_per_slab));
+      const float* eight = lane_.sums_at(args, pass, (2 * panel) + (lane_.chunk / runs_per_slab), column);
       sums_[pass][panel][half] =
-          tile::load_chunk_if(lane_.has(pass, panel, args.channels), row + column + (4 * half));
+          tile::load_chunk_if(lane_.has(pass, panel, args.channels), eight + (4 * half));
     });
   }
 

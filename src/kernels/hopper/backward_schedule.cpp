@@ -20,18 +20,19 @@ OrderRules order_of(const fmha::Problem& problem, const Tiling& tiling, int bloc
                        ceil_div(shape.seqlen_k, tiling.keys) * blocks_per_tile;
   // Heads that run side by side and out of step push each other's sums out of the L2 cache. That costs more
   // than an uneven end, so only one round of tiles goes longest first, unless all of them can.
+  // That is even more so for blocks that take turns, which can't walk toward each other, and for packed
+  // sequences, each of which has its own last heads.
+  const bool is_deterministic = problem.spec.algorithm.is_deterministic;
   const int wanted = tiles_to_even_out(problem, target);
+  const int affordable = target.compute_units / (is_deterministic || problem.is_packed() ? 2 : 1);
   OrderRules rules{.abreast = heads_sharing_bias(problem),
-                   .last_tiles = tiles <= wanted ? wanted : std::min(wanted, target.compute_units)};
-  if (problem.spec.algorithm.is_deterministic && tiles > 0) {
-    // A tile of keys must run this far behind the one before it, or it will wait for its turns.
-    constexpr double steps_behind = 2;
-    const double steps = std::max(mean_steps(shape, visibility, tiling) / blocks_per_tile, 1.0);
-    rules.abreast =
-        std::max(rules.abreast,
-                 static_cast<int>(std::ceil(steps_behind * target.compute_units / steps / blocks_per_tile)));
+                   .last_tiles = tiles <= wanted ? wanted : std::min(wanted, affordable)};
+  if (is_deterministic && tiles > 0) {
+    // A tile of keys must start about a step after the one before it, or it will wait for its turns.
+    const double starts_per_step =
+        target.compute_units / std::max(mean_steps(shape, visibility, tiling), 1.0);
+    rules.abreast = std::max(rules.abreast, static_cast<int>(std::lround(starts_per_step)));
   }
-
   return rules;
 }
 
@@ -40,7 +41,7 @@ TicketRules rules_of(const fmha::Problem& problem, const Tiling& tiling, const T
   const int blocks_per_tile = choose_sharing(problem, tiling, target.compute_units).blocks_per_tile;
   // Where a query meets few keys, the L2 cache limits the backward kernel, and chores would only add to that.
   const bool has_chores =
-      problem.pass == Pass::backward && visibility.visible_pairs() > 4.0 * tiling.hdim_v * shape.seqlen_q;
+      problem.pass == Pass::backward && visibility.visible_pairs() > 6.0 * tiling.hdim_v * shape.seqlen_q;
   return {.are_for_keys = true,
           .heads = shape.heads_k,
           .tile_length = tiling.keys,

@@ -31,9 +31,11 @@ class BackwardWarp {
   // Does the next work's chores, and returns its steps: none where the block has finished.
   CK_DEVICE Steps begin_work() {
     work_.acquire();
-    const Steps steps = tile::uniform_fields(work_->steps);
+    const BackwardWork work =
+        *work_;  // in one go, since each read of shared memory waits behind the products
+    const Steps steps = tile::uniform_fields(work.steps);
     if (steps.empty()) return steps;
-    do_chores();
+    do_chores(work);
     first_key_ = tile::uniform(work_->first_key) + (key_run() * tile::rows_per_warp);
     visibility_ = tile::uniform_fields(work_->sequence.visibility);
     unmasked_tiles_ = tiles_inside<Block::tile_queries>(
@@ -129,17 +131,24 @@ class BackwardWarp {
     return Slabs{block_.dq_staging(group(), 0)}.template rows<tile::rows_per_warp>(in_group());
   }
 
+  // This warp's rows of dK and dV.
+  [[nodiscard]] CK_DEVICE RowRun key_rows() const {
+    return {work_->head, work_->sequence.keys(), first_key_};
+  }
+
   // `claim_staging` returns this warp's room in shared memory, once that is free.
   template <int Channels, class ClaimStaging>
-  CK_DEVICE void write_dk(tile::Accumulator<Channels>& dk, ClaimStaging claim_staging) const {
+  CK_DEVICE void write_dk(tile::Accumulator<Channels>& dk, const RowRun& rows,
+                          ClaimStaging claim_staging) const {
     dk.scale_rows({args_.scale, args_.scale});
-    write(dk, args_.dk, args_.dk_sums, claim_staging);
+    write(dk, args_.dk, args_.dk_sums, rows, claim_staging);
   }
 
   template <int Channels, class ClaimStaging>
-  CK_DEVICE void write_dv(tile::Accumulator<Channels>& dv, ClaimStaging claim_staging) const {
+  CK_DEVICE void write_dv(tile::Accumulator<Channels>& dv, const RowRun& rows,
+                          ClaimStaging claim_staging) const {
     if (features_.has_dropout()) dv.scale_rows({features_.kept_scale(), features_.kept_scale()});
-    write(dv, args_.dv, args_.dv_sums, claim_staging);
+    write(dv, args_.dv, args_.dv_sums, rows, claim_staging);
   }
 
  private:
@@ -153,8 +162,7 @@ class BackwardWarp {
 
   template <int Channels, class ClaimStaging>
   CK_DEVICE void write(tile::Accumulator<Channels>& gradient, const tile::TensorMap& map,
-                       const GradientSums& sums, ClaimStaging claim_staging) const {
-    const RowRun rows{work_->head, work_->sequence.keys(), first_key_};
+                       const GradientSums& sums, const RowRun& rows, ClaimStaging claim_staging) const {
     if (args_.blocks_per_tile > 1) {
       add_to_sums(sums, rows, gradient);
     } else {
@@ -163,16 +171,16 @@ class BackwardWarp {
     }
   }
 
-  CK_DEVICE void do_chores() const {
+  CK_DEVICE void do_chores(const BackwardWork& work) const {
     const QueryRows& rows = args_.rows;
     constexpr int panels = tile::panels_for(Block::hdim_q);
-    Block::for_each_chore(*work_, rows.group_size, [&](int turn, int member) {
+    Block::for_each_chore(work, rows.group_size, [&](int turn, int member) {
       const auto own_rows = [&](const RowShare& share) {
         return RowRun::of(share, turn, member, rows.group_size, index_);
       };
-      const PreparedRows<Element, panels> prepared(rows, own_rows(work_->prepared));
+      const PreparedRows<Element, panels> prepared(rows, own_rows(work.prepared));
       if constexpr (Block::width != Width::narrow) prepared.write();  // for want of registers
-      const FinishedRows<Element, panels> finished(rows.dq, own_rows(work_->finished));
+      const FinishedRows<Element, panels> finished(rows.dq, own_rows(work.finished));
       if constexpr (Block::width == Width::narrow) prepared.write();
       finished.write();
     });

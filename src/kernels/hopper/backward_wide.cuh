@@ -31,13 +31,13 @@ class WideProducts {
         values_.release();
         for_each_step(steps,
                       [&](const Steps& step, ScorePlace at, int stage) { add_to_dv(step, at, stage); });
-        warp_.write_dv(gradient_, [&] {
+        warp_.write_dv(gradient_, warp_.key_rows(), [&] {
           return SharedView<Element, rows_per_warp, 128>{shared_address(block_.scratch.p[warp_.key_run()])};
         });
       } else {
         for_each_step(steps,
                       [&](const Steps& step, ScorePlace at, int stage) { add_to_dk(step, at, stage); });
-        warp_.write_dk(gradient_, [&] {
+        warp_.write_dk(gradient_, warp_.key_rows(), [&] {
           return block_.scratch.dk.view().template rows<rows_per_warp>(warp_.key_run());
         });
       }

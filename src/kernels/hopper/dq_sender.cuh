@@ -30,64 +30,62 @@ class DqSender {
         const RowRun rows{
             head, work_->sequence.queries(),
             (steps.tile() * Block::tile_queries) + (Block::dq_rows(warp_group_) * tile::rows_per_group)};
+        const Delivery delivery = delivery_of(rows, steps.tile());
         handover_.relay([&] {
-          // By now the addition of the round before has landed, so passing its turn costs no wait.
-          pass_turn();
-          if (rows.first < rows.sequence.size()) {
-            await_turn(rows, steps.tile());
-            send(rows);
-          }
+          if (delivery.rows > 0) send(delivery, rows);
           if constexpr (Block::width == Width::wide) queries_.release();
         });
+        if (delivery.turn != nullptr) {
+          tile::await_stores();
+          tile::count_up_in_l2(delivery.turn);
+        }
       } while (steps.advance(args_.rows.group_size));
-      pass_turn();
-      publish(&progress_of(work_->head, args_).summed);
+      tile::await_stores();
+      tile::fence_async_global();
+      tile::count_up(&progress_of(work_->head, args_).summed);
     }
   }
 
  private:
-  CK_DEVICE void send(const RowRun& rows) const {
-    const int count = std::min(rows.sequence.size() - rows.first, int{tile::rows_per_group});
-#pragma unroll 1
-    for (int index = 0; index < Block::dq_slabs; ++index) {
+  // Worked out before the group has staged it.
+  struct Delivery {
+    int rows;
+    float* sums;          // of slab 0
+    int* turn = nullptr;  // counts the tiles of keys that have added to these sums
+    int tiles_before = 0;
+  };
+
+  [[nodiscard]] CK_DEVICE Delivery delivery_of(const RowRun& rows, int query_tile) const {
+    Delivery delivery{std::min(rows.sequence.size() - rows.first, int{tile::rows_per_group}),
+                      args_.rows.dq.row(rows.head, 0, rows.sequence.begin + rows.first)};
+    const Turns& turns = args_.turns;
+    if (turns.counts == nullptr || delivery.rows <= 0) return delivery;
+    const int64_t tile = (rows.head.batch * turns.batch_stride) + (rows.head.index * turns.head_stride) +
+                         (rows.sequence.begin / Block::tile_queries) + query_tile;
+    delivery.turn = turns.counts + (tile * Block::groups) + warp_group_;
+    const int first_query = query_tile * Block::tile_queries;
+    const int first_key = work_->sequence.visibility.keys_seen_by({first_query, first_query + 1}).begin;
+    delivery.tiles_before = (work_->first_key / Block::tile_keys) - (first_key / Block::tile_keys);
+    return delivery;
+  }
+
+  CK_DEVICE void send(const Delivery& delivery, const RowRun& rows) const {
+    tile::await_count_in_l2(delivery.turn, delivery.tiles_before);
+    static_for<Block::dq_slabs>([&](int index) {
       const int slab = Block::dq_slab(warp_group_, index);
-      if (slab >= args_.rows.dq.slabs) break;
+      if (slab >= args_.rows.dq.slabs) return;
       const uint32_t staged =
           block_.dq_staging(warp_group_, queries_.stage()) + (index * sizeof(typename Block::Slab));
       if (args_.adds_to_dq_acc) {
         const tile::BoxOrigin first = first_row(args_.tickets, rows.head, rows.sequence);
         tile::add_box(args_.dq_acc, first.moved(rows.first, slab * slab_columns), staged);
       } else {
-        tile::add_floats(args_.rows.dq.row(rows.head, slab, rows.sequence.begin + rows.first), staged,
-                         count * tile::panel_row_bytes);
+        tile::add_floats(delivery.sums + (int64_t{slab} * args_.rows.dq.length * slab_columns), staged,
+                         delivery.rows * tile::panel_row_bytes);
       }
-    }
+    });
     tile::commit_stores();
     tile::await_store_reads();
-  }
-
-  CK_DEVICE void await_turn(const RowRun& rows, int query_tile) {
-    const Turns& turns = args_.turns;
-    if (turns.counts == nullptr) return;
-    const int first_query = query_tile * Block::tile_queries;
-    const int first_key = work_->sequence.visibility.keys_seen_by({first_query, first_query + 1}).begin;
-    const int64_t tile = (rows.head.batch * turns.batch_stride) + (rows.head.index * turns.head_stride) +
-                         (rows.sequence.begin / Block::tile_queries) + query_tile;
-    turn_ = turns.counts + (tile * Block::groups) + warp_group_;
-    tile::await_count(turn_, (work_->first_key / Block::tile_keys) - (first_key / Block::tile_keys));
-    tile::fence_async_global();
-  }
-
-  CK_DEVICE void pass_turn() {
-    if (turn_ != nullptr) publish(turn_);
-    turn_ = nullptr;
-  }
-
-  // Counts up once all that was sent has landed.
-  CK_DEVICE static void publish(int* counter) {
-    tile::await_stores();
-    tile::fence_async_global();
-    tile::count_up(counter);
   }
 
   Block& block_;
@@ -96,7 +94,6 @@ class DqSender {
   WorkReader<Block> work_{block_};
   Handover<Block::groups> handover_{block_.handover, warp_group_};
   tile::RingReader<Block::stages, true> queries_{block_.query_ring};
-  int* turn_ = nullptr;
 };
 
 }  // namespace ck::hopper

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "kernels/hopper/gentle_cap.hpp"
 #include "ops/fmha/arguments.hpp"
 #include "tile/tensor_map.hpp"
 
@@ -51,6 +52,7 @@ struct FeatureArguments {
   bool has_bias_map = false;
   fmha::Features given;
 
+  GentleCap gentle_cap;
   PackedMask mask;
   // At most one of these two is in the workspace.
   BlockedSums dbias_blocks;

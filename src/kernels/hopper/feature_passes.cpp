@@ -105,6 +105,7 @@ void FeaturePasses::report_after(std::vector<Launch>& launches) const {
 FeatureArguments FeaturePasses::arguments(const Bindings& bindings, const GpuQueue& queue) const {
   FeatureArguments args;
   args.given = problem_.features(bindings);
+  if (args.given.cap.is_on()) args.gentle_cap = GentleCap::of(args.given.cap);
   args.has_bias_map = bias_box_rows_ > 0;
   if (args.has_bias_map) args.bias_map = queue.encode(bias_layout(bindings));
   if (problem_.uses(CK_FMHA_MASK)) {

@@ -62,7 +62,7 @@ class ForwardProducts {
     if constexpr (holds_q) queries_.release();
     while (true) {
       while (--key_tile_ >= first_key_tile_) {
-        step([&](const TileSoftmax::Correction& correction) {
+        step<false>([&](const TileSoftmax::Correction& correction) {
           if (correction.is_needed) o_.scale_rows(correction.factors);
         });
       }
@@ -74,7 +74,7 @@ class ForwardProducts {
         break;
       }
       take_queries();
-      step([&](const TileSoftmax::Correction& /*of no output yet*/) {
+      step<true>([&](const TileSoftmax::Correction& /*of no output yet*/) {
         if constexpr (holds_q) queries_.release();
         write_output(finished);
       });
@@ -82,13 +82,13 @@ class ForwardProducts {
   }
 
   // `settle_output` runs when O holds all tiles before this one.
-  template <class Settle>
+  template <bool BeginsWork, class Settle>
   CK_DEVICE void step(Settle settle_output) {
     ScoreTile s;
     start_scores(s);
     multiply_add(o_, p_, block_.v[values_.acquire()].view());
     if constexpr (!takes_turns_at_exp) turns_.pass();
-    const TileSoftmax::Correction correction = weigh<1>(s);
+    const TileSoftmax::Correction correction = weigh<1, BeginsWork>(s);
     pin_tile(s);
     finish(o_);
     values_.release();
@@ -101,7 +101,7 @@ class ForwardProducts {
     ScoreTile s;
     start_scores(s);
     if constexpr (!takes_turns_at_exp) turns_.pass();
-    weigh<0>(s);
+    weigh<0, true>(s);
     if constexpr (takes_turns_at_exp) turns_.pass();
     p_ = round_to<Element>(s);
   }
@@ -124,31 +124,68 @@ class ForwardProducts {
   }
 
   // Waits for the products q . k, behind which `Pending` others run, and turns them into weights.
-  template <int Pending>
+  template <int Pending, bool BeginsWork>
   CK_DEVICE TileSoftmax::Correction weigh(ScoreTile& s) {
     ScorePlace at{first_query_, key_tile_ * Block::tile_keys};
-    const bool reads_tensors = features_.reads_tensors();
-    if (reads_tensors) at.visible = visible_scores(at);
+    if (features_.reads_tensors()) at.visible = visible_scores(at);
     LaneMask kept;
     if (features_.has_dropout())
       kept = kept_scores<Block::tile_keys, false>(dropout().threshold, dropout_words_, at.row, at.column);
     finish<Pending>(s);
     keys_.release();
+    const bool is_masked = features_.reads_tensors() || !unmasked_tiles_.contains(key_tile_);
+    if (!BeginsWork && !is_masked && weigh_in_one_pass(s, at)) return {};
 
-    const float factor = features_.apply(
+    float factor = features_.apply(
         s, args_.scale_log2, at, [&] { return load_bias(); }, [](const ScoreTile& /*tanh*/) {});
-    if (reads_tensors) s.fill_outside(at.visible, fmha::hidden_score);
-    const TileSoftmax::Correction correction =
-        softmax_.cover(s, factor, reads_tensors || unmasked_tiles_.contains(key_tile_), [&] {
-          features_.to_scores(s, factor);
-          s.fill_outside(reads_tensors ? at.visible : visible_scores(at), fmha::hidden_score);
-        });
-    // The branch in cover() has waited for the loads of the bias.
+    const auto hide = [&] {
+      s.fill_outside(features_.reads_tensors() ? at.visible : visible_scores(at), fmha::hidden_score);
+    };
+    if (!BeginsWork && is_masked) hide();
+    TileSoftmax::Correction correction;
+    // Without a branch here the assembler would wait for the other products before it takes the maxima.
+    if ((BeginsWork && is_masked) || !softmax_.covers(s)) {
+      features_.to_scores(s, factor);
+      // A factor that is not positive has spoilt what was hidden.
+      if (is_masked && (BeginsWork || factor <= 0)) hide();
+      correction = softmax_.raise_to(s, std::exchange(factor, 1));
+    }
+    // The maxima have waited for the loads of the bias.
     if (features_.has_bias_tiles()) biases_.release();
     if constexpr (takes_turns_at_exp) turns_.wait();
-    softmax_.exponentiate(s, correction);
+    softmax_.exponentiate(s, [&](float value, int /*row*/, int /*column*/, float reference) {
+      return fmaf(value, factor, -reference);
+    });
     if (features_.has_dropout()) s.fill_outside(kept, 0);
     return correction;
+  }
+
+  // Neither ALiBi nor a cap lifts a score above both 0 and the scaled product. So the products alone can show
+  // that the references may stay, and the feature's arithmetic then hides behind the exponentials.
+  CK_DEVICE bool weigh_in_one_pass(ScoreTile& s, ScorePlace at) {
+    const float scale = args_.scale_log2;
+    if constexpr (Block::scores == Scores::alibi) {
+      if (!softmax_.covers(s, scale, std::numeric_limits<float>::max(), features_.penalises())) return false;
+      const auto penalty = features_.alibi_penalties(at);
+      softmax_.exponentiate(s, [&](float product, int row, int column, float reference) {
+        return fmaf(product, scale, penalty(row, column)) - reference;
+      });
+      return true;
+    } else if constexpr (Block::scores == Scores::capped) {
+      // The polynomial takes more instructions, and tanh takes the exponential's unit. So they share the
+      // tile.
+      const auto is_by_polynomial = [](int row, int column) { return (row + (column / 2)) % 2 == 0; };
+      const fmha::SoftCap& cap = args_.features.given.cap;
+      const GentleCap& gentle = args_.features.gentle_cap;
+      if (!softmax_.covers(s, scale, gentle.reach, stays_above(s, -gentle.reach, is_by_polynomial)))
+        return false;
+      softmax_.exponentiate(s, [&](float product, int row, int column, float reference) {
+        return is_by_polynomial(row, column) ? fmaf(product, gentle.score_per_product(product), -reference)
+                                             : cap.score(fast_tanh(cap.argument(product))) - reference;
+      });
+      return true;
+    }
+    return false;
   }
 
   CK_DEVICE Operand<Element, Block::tile_keys> load_bias() {
@@ -201,7 +238,6 @@ class ForwardProducts {
     const Head head = work.head;
     const fmha::Range sequence = work.sequence.queries();
     const int first = work.first_query + (warp_ * rows_per_warp);
-    works_.release();
 
     const auto& sinks = args_.features.given.sinks;
     fmha::OnlineSoftmax whole[rows_per_lane] = {softmax.whole_row(0), softmax.whole_row(1)};
@@ -219,6 +255,7 @@ class ForwardProducts {
     const int position = sequence.begin + first + row_in_warp(row);
     const float lse = row == 0 ? whole[0].lse() : whole[1].lse();
     if (row < rows_per_lane && position < sequence.end) args_.lse.at(head.batch, head.index, position) = lse;
+    works_.release();
     o_.clear();
   }
 

@@ -44,8 +44,7 @@ struct RowChores {
   // Far enough ahead and behind that a block seldom waits, and no further, to stay in the L2 cache.
   CK_HOST_DEVICE static constexpr RowChores make(int tickets, int most_ranks, OrderRules rules, int blocks) {
     const auto beyond = [&](int distance) {
-      const int64_t needed =
-          std::max(distance + (int64_t{rules.abreast} * most_ranks), int64_t{rules.last_tiles} + most_ranks);
+      const int64_t needed = std::max(distance, rules.last_tiles) + (int64_t{rules.abreast} * most_ranks);
       return static_cast<int>(std::min<int64_t>(needed, tickets));
     };
     // Where tiles differ, the longest outlasts two of the average.

@@ -94,7 +94,9 @@ class ScoreFeatures {
       scale = given().cap.score(1);
     }
     if (has_alibi()) {
-      add_alibi(values, scale, at);
+      const auto penalty = alibi_penalties(at);
+      values.for_each(
+          [&](float& value, int row, int column) { value = fmaf(value, scale, penalty(row, column)); });
       return 1;
     }
     if (!has_bias()) return scale;
@@ -111,6 +113,19 @@ class ScoreFeatures {
     }
     return fmha::log2_e;
   }
+
+  // What ALiBi adds, as a function of a lane's row and column. Its two rows meet the same distances, so the
+  // compiler works each out once for both.
+  [[nodiscard]] CK_DEVICE auto alibi_penalties(ScorePlace at) const {
+    const int diagonal = IsTransposed ? -diagonal_offset_ : diagonal_offset_;
+    const int first = at.row + tile::row_in_warp(0) + diagonal - (at.column + tile::column_in_warp(0));
+    return [this, from_first = static_cast<float>(first)](int row, int column) {
+      return fmha::alibi_score(0.0F, slope_log2_,
+                               fabsf(from_first + static_cast<float>((8 * row) - past_first(column))));
+    };
+  }
+
+  [[nodiscard]] CK_DEVICE bool penalises() const { return slope_log2_ >= 0; }
 
   // Multiplies by what apply() has returned.
   template <int Columns>
@@ -148,17 +163,6 @@ class ScoreFeatures {
 
   // How far a lane's `column`th column lies from its first.
   CK_DEVICE static constexpr int past_first(int column) { return (8 * (column / 2)) + (column % 2); }
-
-  template <int Columns>
-  CK_DEVICE void add_alibi(tile::Accumulator<Columns>& values, float scale, ScorePlace at) const {
-    const int diagonal = IsTransposed ? -diagonal_offset_ : diagonal_offset_;
-    const int first = at.row + tile::row_in_warp(0) + diagonal - (at.column + tile::column_in_warp(0));
-    values.for_each([&, from_first = static_cast<float>(first)](float& value, int row, int column) {
-      // A lane's two rows meet the same distances, so each penalty is worked out once for both.
-      const float distance = fabsf(from_first + static_cast<float>((8 * row) - past_first(column)));
-      value = fmaf(value, scale, fmha::alibi_score(0.0F, slope_log2_, distance));
-    });
-  }
 
   template <class Bias, int Columns>
   CK_DEVICE void add_bias(tile::Accumulator<Columns>& values, float scale, ScorePlace at) const {

@@ -28,8 +28,9 @@ struct TileOrder {
   int last_heads = 0;
 
   CK_HOST_DEVICE static constexpr TileOrder make(int heads, int ranks, OrderRules rules) {
-    return {heads, ranks, std::max(std::min(rules.abreast, heads), 1),
-            std::min(ceil_div(rules.last_tiles, std::max(ranks, 1)), heads)};
+    const int abreast = std::max(std::min(rules.abreast, heads), 1);
+    return {heads, ranks, abreast,
+            std::min(round_up(ceil_div(rules.last_tiles, std::max(ranks, 1)), abreast), heads)};
   }
 
   [[nodiscard]] CK_HOST_DEVICE constexpr int size() const { return heads * ranks; }
@@ -39,9 +40,13 @@ struct TileOrder {
   }
 
   [[nodiscard]] CK_HOST_DEVICE constexpr Place place_of(int ticket) const {
+    // Only the first few may be fewer than the others: the blocks start on several such sets at once anyway.
     const bool is_late = is_among_last_heads(ticket);
-    const int first = is_late ? heads - last_heads : ticket / (abreast * ranks) * abreast;
-    const int together = is_late ? last_heads : std::min(abreast, heads - last_heads - first);
+    const int after =
+        is_late ? 0
+                : last_heads + ((((heads - last_heads) * ranks) - 1 - ticket) / (abreast * ranks) * abreast);
+    const int together = is_late ? last_heads : std::min(abreast, heads - after);
+    const int first = heads - after - together;
     const int since_first = ticket - (first * ranks);
     return {first + (since_first % together), since_first / together};
   }

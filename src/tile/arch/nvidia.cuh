@@ -19,6 +19,14 @@ inline constexpr uint32_t all_lanes = 0xffffffff;
 
 CK_DEVICE int lane_index() { return static_cast<int>(threadIdx.x % warp_size); }
 
+// Read where it is called. What follows from it can't then be worked out before a loop, and kept in
+// registers.
+CK_DEVICE int fresh_lane_index() {
+  uint32_t lane = 0;
+  asm volatile("mov.u32 %0, %%laneid;" : "=r"(lane));
+  return static_cast<int>(lane % warp_size);
+}
+
 // The same value, which the compiler now knows to be the same in every lane and keeps in a scalar register.
 CK_DEVICE int uniform(int value) { return __shfl_sync(all_lanes, value, 0); }
 
@@ -66,6 +74,7 @@ CK_DEVICE float fast_tanh(float value) {
 
 CK_DEVICE int bits_of(float value) { return __float_as_int(value); }
 CK_DEVICE int max_of_three(int a, int b, int c) { return __vimax3_s32(a, b, c); }
+CK_DEVICE uint32_t max_of_three(uint32_t a, uint32_t b, uint32_t c) { return __vimax3_u32(a, b, c); }
 
 // One predicated instruction, where the compiler would select and then combine.
 CK_DEVICE uint32_t with_bits_if(bool condition, uint32_t word, uint32_t bits) {

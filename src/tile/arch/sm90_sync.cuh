@@ -79,6 +79,17 @@ CK_DEVICE void await_count(const int* counter, int count) {
   }
 }
 
+// These two order only what the L2 cache itself performs, such as the copy engine's finished additions. They
+// spare the fences of the two above, which take a microsecond.
+CK_DEVICE void count_up_in_l2(int* counter) {
+  asm volatile("red.relaxed.gpu.global.add.s32 [%0], 1;" ::"l"(counter) : "memory");
+}
+
+CK_DEVICE void await_count_in_l2(const int* counter, int count) {
+  for (int seen = 0; seen < count;)
+    asm volatile("ld.relaxed.gpu.global.s32 %0, [%1];" : "=r"(seen) : "l"(counter) : "memory");
+}
+
 // Every Hopper kernel is launched early, and calls this before it touches global memory.
 CK_DEVICE void await_previous_kernel() {
   asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
