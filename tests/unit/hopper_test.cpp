@@ -1,4 +1,6 @@
 // The host's side of the Hopper kernels, which needs no GPU.
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>

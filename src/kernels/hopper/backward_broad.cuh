@@ -58,7 +58,7 @@ class BroadProducts {
     multiply_add(dv_, p, block_.d_o[stage].view());
     if (is_first) {
       reclaim_staging();  // of the dK and dV before
-      handover_.leave_previous_ds();
+      handover_.end_first_half();
       finish(dv_);
     } else {
       stage_previous_dq();
@@ -103,8 +103,8 @@ class BroadProducts {
     Accumulator<slab_columns> rest;
     multiply(rest, transposed(ds_again_), block_.k.view().half_panel(Block::dq_slab(warp_.group(), 2)));
     finish(rest);
-    handover_.leave_previous_ds();
     warp_.stage_dq(rest, 0, 2);
+    handover_.end_first_half();
   }
 
   CK_DEVICE void write_gradients() {

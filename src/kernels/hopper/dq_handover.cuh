@@ -3,7 +3,7 @@
 // Its sender then fences both, reports dS as readable, and sends dQ on.
 #pragma once
 
-#include "tile/arch/sm90_sync.cuh"
+#include "tile/arch/sm90_copy.cuh"
 
 namespace ck::hopper {
 
@@ -12,6 +12,7 @@ struct HandoverBarriers {
   tile::PhaseBarrier written[WarpGroups];
   tile::PhaseBarrier readable;
   tile::PhaseBarrier sent[WarpGroups];
+  tile::PhaseBarrier staged[WarpGroups];
   tile::PhaseBarrier ds_left;
 
   CK_DEVICE void init() {
@@ -19,6 +20,7 @@ struct HandoverBarriers {
     ds_left.init(WarpGroups * tile::warps_per_group);
     for (int group = 0; group < WarpGroups; ++group) {
       written[group].init(tile::warps_per_group);
+      staged[group].init(tile::warps_per_group);
       sent[group].init(1);
     }
   }
@@ -39,9 +41,12 @@ class Handover {
   CK_DEVICE void await_previous_ds() const { barriers_.readable.wait(parity_ ^ 1); }
   CK_DEVICE void await_free_staging() const { barriers_.sent[warp_group_].wait(parity_ ^ 1); }
 
-  // Where it has one, each warp says in every round when it has done with the dS before.
-  CK_DEVICE void leave_previous_ds() const {
-    if (tile::elect_one()) barriers_.ds_left.arrive();
+  // Where dS has one buffer, a round has two halves. The first ends with the dS before it read and dQ staged.
+  CK_DEVICE void end_first_half() const {
+    tile::sync_warp();
+    if (!tile::elect_one()) return;
+    barriers_.ds_left.arrive();
+    barriers_.staged[warp_group_].arrive();
   }
   CK_DEVICE void await_free_ds() const { barriers_.ds_left.wait(parity_); }
 
@@ -51,13 +56,19 @@ class Handover {
     parity_ ^= 1;
   }
 
-  // The sender's round. The staged dQ must have been read when `send` returns.
-  template <class Send>
-  CK_DEVICE void relay(Send send) {
+  // The sender's round.
+  template <bool HasHalves, class StartSending>
+  CK_DEVICE void relay(StartSending start_sending) {
+    if constexpr (HasHalves) {
+      barriers_.staged[warp_group_].wait(parity_);
+      tile::fence_async_readers();
+      start_sending();
+    }
     barriers_.written[warp_group_].wait(parity_);
     tile::fence_async_readers();
     barriers_.readable.arrive();
-    send();
+    if constexpr (!HasHalves) start_sending();
+    tile::await_store_reads();
     barriers_.sent[warp_group_].arrive();
     parity_ ^= 1;
   }

@@ -18,7 +18,7 @@ class DqSender {
   CK_DEVICE void run() {
     for (; work_.acquire(); work_.release()) {
       // The first round has no dQ yet, but shows that the group's chores are done.
-      handover_.relay([&] {
+      handover_.template relay<Block::width == Width::broad>([&] {
         if (work_->prepared.key_head.exists())
           tile::count_up(&progress_of(work_->prepared.key_head, args_).prepared);
         tile::fence_async_global();
@@ -31,10 +31,10 @@ class DqSender {
             head, work_->sequence.queries(),
             (steps.tile() * Block::tile_queries) + (Block::dq_rows(warp_group_) * tile::rows_per_group)};
         const Delivery delivery = delivery_of(rows, steps.tile());
-        handover_.relay([&] {
+        handover_.template relay<Block::width == Width::broad>([&] {
           if (delivery.rows > 0) send(delivery, rows);
-          if constexpr (Block::width == Width::wide) queries_.release();
         });
+        if constexpr (Block::width == Width::wide) queries_.release();
         if (delivery.turn != nullptr) {
           tile::await_stores();
           tile::count_up_in_l2(delivery.turn);
@@ -85,7 +85,6 @@ class DqSender {
       }
     });
     tile::commit_stores();
-    tile::await_store_reads();
   }
 
   Block& block_;
