@@ -25,8 +25,25 @@ constexpr auto longest_wait = 10s;
   throw std::system_error(cause, std::generic_category(), fmt::format("{} {}", action, path));
 }
 
-std::string with_folder_made(const fs::path& path) {
-  const fs::path real = fs::weakly_canonical(fs::absolute(path));
+// Unlike fs::weakly_canonical, it follows a link to a file that doesn't exist yet.
+fs::path behind_links(fs::path path) {
+  constexpr int most_links = 40;  // more are a loop, which reading reports
+  for (int links = 0; links < most_links && fs::is_symlink(path); ++links)
+    path = path.parent_path() / fs::read_symlink(path);
+  return path;
+}
+
+// Renaming would succeed on a read-only file, and the superuser may write to any.
+void refuse_read_only(const std::string& path) {
+  struct stat file{};
+  if (stat(path.c_str(), &file) != 0) return;
+  if ((file.st_mode & (S_IWUSR | S_IWGRP | S_IWOTH)) == 0 || access(path.c_str(), W_OK) != 0)
+    throw std::system_error(std::make_error_code(std::errc::permission_denied), "it is read-only");
+}
+
+std::string ready_to_write(const fs::path& path) {
+  const fs::path real = behind_links(fs::absolute(path));
+  refuse_read_only(real);
   std::error_code error;
   fs::create_directories(real.parent_path(), error);
   if (error) throw std::system_error(error, "making the folder " + real.parent_path().string());
@@ -55,7 +72,7 @@ LockedFile::Descriptor::~Descriptor() {
 }
 
 // The lock is on a file of its own, since this one is replaced. The kernel frees it if the process dies.
-LockedFile::LockedFile(const fs::path& path) : path_(with_folder_made(path)), lock_(path_ + ".lock", O_RDWR) {
+LockedFile::LockedFile(const fs::path& path) : path_(ready_to_write(path)), lock_(path_ + ".lock", O_RDWR) {
   const auto deadline = std::chrono::steady_clock::now() + longest_wait;
   while (flock(lock_.number, LOCK_EX | LOCK_NB) != 0) {
     if (errno != EWOULDBLOCK || std::chrono::steady_clock::now() > deadline)
@@ -65,16 +82,12 @@ LockedFile::LockedFile(const fs::path& path) : path_(with_folder_made(path)), lo
 }
 
 void LockedFile::replace(std::string_view content) const {
-  struct stat old{};
-  const bool exists = stat(path_.c_str(), &old) == 0;
-  // Renaming would succeed on a file that its owner has made read-only.
-  if (exists && access(path_.c_str(), W_OK) != 0) fail_at("writing", path_);
-
   const std::string draft = path_ + ".new";
   unlink(draft.c_str());  // that a killed writer has left
   try {
     const Descriptor file(draft, O_WRONLY | O_EXCL);
-    if (exists) fchmod(file.number, old.st_mode);  // some file systems have no modes
+    struct stat old{};
+    if (stat(path_.c_str(), &old) == 0) fchmod(file.number, old.st_mode);  // some file systems have no modes
     write_durably(file.number, content, draft);
     if (rename(draft.c_str(), path_.c_str()) != 0) fail_at("replacing", path_);
   } catch (const std::system_error&) {

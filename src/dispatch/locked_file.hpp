@@ -10,7 +10,8 @@ namespace ck {
 // the old content or the new. Failures throw std::system_error.
 class LockedFile {
  public:
-  // Makes the folder, and waits some seconds at most. A symbolic link stands for its target.
+  // Refuses a read-only file, makes the folder, and waits some seconds at most. A symbolic link stands for
+  // its target.
   explicit LockedFile(const std::filesystem::path& path);
 
   void replace(std::string_view content) const;

@@ -6,9 +6,12 @@
 #include <cerrno>
 #include <cmath>
 #include <fstream>
+#include <iterator>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 #include <system_error>
+#include <utility>
+#include <vector>
 
 #include "build_stamp.hpp"
 #include "dispatch/locked_file.hpp"
@@ -20,6 +23,12 @@ namespace fs = std::filesystem;
 using Json = nlohmann::json;
 
 constexpr int format_version = 1;
+
+// Room for some 200000 entries. Every program reads the whole file for its first plan.
+constexpr uintmax_t most_mebibytes = 64;
+
+// Writing recurses, and indents each level.
+constexpr int most_levels = 32;
 
 // Its text reads on from the file's name.
 class Unusable : public std::runtime_error {
@@ -42,21 +51,45 @@ std::string_view gist(std::string_view message) {
 }
 
 // Opening a pipe would wait for ever, and a device must not be replaced.
-void refuse_all_but_files(const std::string& path) {
+void refuse_all_but_small_files(const fs::path& path) {
   std::error_code left_to_opening;
   const fs::file_status status = fs::status(path, left_to_opening);
-  if (fs::exists(status) && !fs::is_regular_file(status)) throw Unusable("is not a regular file");
+  if (!fs::exists(status) && path.has_filename()) return;
+  if (!fs::is_regular_file(status)) throw Unusable("is not a regular file");
+  if (fs::file_size(path) > most_mebibytes << 20)
+    throw Unusable(fmt::format("is larger than {} MiB", most_mebibytes));
+}
+
+bool is_blank(std::string_view text) {
+  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+  return text.find_first_not_of(" \t\r\n") == std::string_view::npos;
 }
 
 Json parse(const std::string& path) {
   std::ifstream file(path);
   if (!file && errno == ENOENT) return empty_document();
   if (!file) throw Unusable("can't be read: " + std::generic_category().message(errno));
-  if ((file >> std::ws).eof()) return empty_document();
+  const std::string text(std::istreambuf_iterator<char>(file), {});
+  if (is_blank(text)) return empty_document();
+  // The parser would take it for the end, and what follows would be lost.
+  if (text.find('\0') != std::string::npos) throw Damage("it is not JSON in UTF-8 (it has a zero byte)");
   try {
-    return Json::parse(file.seekg(0));
+    return Json::parse(text);
   } catch (const Json::exception& fault) {
     throw Damage(fmt::format("it is not JSON in UTF-8 ({})", gist(fault.what())));
+  }
+}
+
+void check_nesting(const Json& document) {
+  std::vector<const Json*> level{&document};
+  for (int depth = 1; !level.empty(); ++depth) {
+    if (depth > most_levels) throw Damage(fmt::format("it has more than {} levels of nesting", most_levels));
+    for (const Json* outer : std::exchange(level, {})) {
+      for (const Json& inner : *outer) {
+        if (inner.is_structured()) level.push_back(&inner);
+      }
+    }
   }
 }
 
@@ -81,6 +114,7 @@ Json read_document(const std::string& path) {
     throw Unusable(fmt::format("has format version {}, from a newer release; ckplan {} reads up to {}",
                                given->dump(), version, format_version));
   }
+  check_nesting(document);
   if (!document["entries"].is_array()) throw Damage("it has no list of 'entries'");
   size_t number = 0;
   for (const Json& entry : document["entries"]) check_entry(entry, ++number);
@@ -109,7 +143,7 @@ std::string about(const std::string& path, std::string_view text) {
 }  // namespace
 
 TuningFile read_tuning_file(const std::string& path) try {
-  refuse_all_but_files(path);
+  refuse_all_but_small_files(path);
   const Json document = read_document(path);
   TuningFile file;
   for (const Json& entry : document["entries"])
@@ -121,7 +155,7 @@ TuningFile read_tuning_file(const std::string& path) try {
 
 SaveOutcome add_to_tuning_file(const std::string& path, const TuningKey& key, const Winner& winner,
                                double time_us) try {
-  refuse_all_but_files(path);
+  refuse_all_but_small_files(path);
   const LockedFile file(path);
   std::string warning;
   Json document;

@@ -149,6 +149,8 @@ class CacheTest(unittest.TestCase):
             SAMPLE[:200]: "not JSON in UTF-8 (parse error at line 7",
             SAMPLE.decode().encode("utf-16"): "not JSON in UTF-8",
             b"\0" * 512: "not JSON in UTF-8",
+            SAMPLE + b"\0" + SAMPLE: "it has a zero byte",
+            b'{"version": 1, "entries": [], "x": ' + b"[" * 999 + b"]" * 999 + b"}": "levels of nesting",
             b"[]": "no 'version'",
             b'{"version": "1", "entries": []}': "no 'version'",
             b'{"version": 1}': "no list of 'entries'",
@@ -182,6 +184,37 @@ class CacheTest(unittest.TestCase):
             assert "not a regular file" in self.tune(status=1)
             assert (self.cache.is_file(), self.names()) == (False, ["tuning.json"])
             remove(self.cache)
+        self.environment["CKPLAN_TUNING_CACHE"] += "/"
+        assert "not a regular file" in self.tune(status=1)
+        assert self.names() == []
+
+    def test_a_huge_file_is_neither_read_nor_copied(self):
+        self.cache.write_bytes(SAMPLE)
+        os.truncate(self.cache, 65 << 20)
+        assert "larger than 64 MiB" in self.explain()[1]
+        assert "larger than 64 MiB" in self.tune(status=1)
+        assert (self.cache.stat().st_size, self.names()) == (65 << 20, ["tuning.json"])
+
+    def test_a_read_only_file_is_neither_replaced_nor_copied(self):
+        for content in [SAMPLE, SAMPLE[:200]]:
+            self.cache.write_bytes(content)
+            self.cache.chmod(0o444)
+            assert "read-only" in self.tune(status=1)
+            assert (self.cache.read_bytes(), self.names()) == (content, ["tuning.json"])
+            self.cache.unlink()
+
+    def test_a_link_to_a_missing_file_is_kept(self):
+        self.cache.symlink_to("elsewhere/real.json")
+        self.tune()
+        assert self.cache.is_symlink()
+        assert (self.folder / "elsewhere/real.json").is_file()
+        assert self.explain() == ("tuned", "")
+
+    def test_a_loop_of_links_is_left_alone(self):
+        self.cache.symlink_to(self.cache.name)
+        assert "can't be read" in self.explain()[1]
+        assert "left as it is" in self.tune(status=1)
+        assert self.cache.is_symlink()
 
     def test_an_entry_that_cannot_run_is_passed_over(self):
         cases = [
@@ -199,8 +232,8 @@ class CacheTest(unittest.TestCase):
                 assert cause in warning, warning
 
     def test_a_file_as_an_editor_saves_it(self):
-        for blank in ["", "\n"]:
-            self.cache.write_text(blank)
+        for blank in [b"", b"\n", b"\xef\xbb\xbf\r\n"]:
+            self.cache.write_bytes(blank)
             assert self.explain() == ("cost_model", "")
         assert self.tune() == ""
         self.cache.write_text(self.cache.read_text(), encoding="utf-8-sig", newline="\r\n")
