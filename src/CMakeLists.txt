@@ -5,7 +5,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/BuildStamp.cmake)
 ckplan_write_build_stamp(${PROJECT_BINARY_DIR}/generated
   base/error.hpp base/data_type.hpp base/problem.hpp base/target.hpp dispatch/launch.hpp tile/tensor_map.hpp
   backends/device.hpp backends/gpu_device.hpp ops/*/arguments.hpp ops/*/pass.hpp ops/*/visibility.hpp
-  ops/fmha/dropout.hpp ops/fmha/kinds.hpp ops/fmha/scores.hpp ops/gemm/epilogue.hpp ops/gemm/ranges.hpp
+  ops/fmha/dropout.hpp ops/fmha/kinds.hpp ops/fmha/scores.hpp ops/fmha/softmax.hpp ops/gemm/epilogue.hpp ops/gemm/ranges.hpp
   kernels/hopper/*.hpp kernels/portable/*_instances.hpp kernels/portable/*_tiling.hpp kernels/portable/grid.hpp
   kernels/portable/*_arguments.hpp kernels/portable/gemm_work.hpp)
 

@@ -59,6 +59,10 @@ std::vector<ProblemSizes> attention_problems() {
       in_every_width({"batch=1", "nhead_q=1", "seqlen_q=200", "seqlen_k=333", "mask=generic",
                       "window_left=40", "window_right=25"},
                      3),
+      // Few queries, whose keys are split.
+      in_every_width({"batch=1", "nhead_q=4", "nhead_k=1", "seqlen_q=3", "seqlen_k=300"}, 0),
+      // Sums in one order.
+      in_every_width({"batch=1", "nhead_q=1", "seqlen_q=70", "seqlen_k=140", "is_deterministic=1"}, 0),
       // Features, for the kernels that have them.
       in_every_width({"batch=1", "nhead_q=4", "nhead_k=2", "seqlen_q=150", "seqlen_k=200", "bias=elementwise",
                       "has_bias_grad=1", "has_mask_tensor=1", "softcap=5", "has_sinks=1", "has_dlse=1",

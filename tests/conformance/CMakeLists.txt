@@ -3,7 +3,7 @@ add_executable(ckplan_conformance
   attention/case.cpp attention/dropout.cpp attention/inputs.cpp attention/memory_map.cpp attention/operands.cpp
   attention/oracle.cpp attention/run.cpp attention/trial.cpp
   attention/attention_test.cpp attention/dropout_test.cpp attention/features_test.cpp attention/group_test.cpp
-  attention/random_test.cpp
+  attention/deterministic_test.cpp attention/random_test.cpp attention/split_test.cpp
   gemm/case.cpp gemm/memory_map.cpp gemm/oracle.cpp gemm/trial.cpp gemm/gemm_test.cpp)
 target_link_libraries(ckplan_conformance PRIVATE
   ckplan ck_test_support Catch2::Catch2 OpenMP::OpenMP_CXX nlohmann_json::nlohmann_json)

@@ -73,6 +73,19 @@ TEST_CASE("what a plan reports is launched, on its device and the caller's strea
   if (op == "fmha_bwd_dqdkdv") CHECK(recorder.launches[0].grid == std::array<uint32_t, 3>{4, 3, 5});
 }
 
+TEST_CASE("RANDVAL costs a launch only where it is bound") {
+  BoundPlan plan("fmha_fwd", "dropout_p=0.5");
+  const auto launches = [&] {
+    Recorder recorder;  // NOLINT(misc-const-correctness): the runtime writes to it
+    plan.execute();
+    return recorder.launches.size();
+  };
+  CHECK(launches() == 1);
+  std::vector<uint8_t> randval(size_t{70} * 70);
+  plan.set_tensor(CK_FMHA_RANDVAL, randval.data());
+  CHECK(launches() == 2);
+}
+
 TEST_CASE("a grid whose axis would be too long is launched folded") {
   const BoundPlan plan("fmha_bwd_convert_dq", GENERATE("batch=65536 seqlen_q=1", "nhead_q=65536 seqlen_q=1"));
   CHECK(ck_plan_execute(plan.handle(), nullptr) == CK_OK);
@@ -128,7 +141,8 @@ TEST_CASE("the kernels lose no cycle of LDS to bank conflicts") {
   const char* op = GENERATE("fmha_fwd", "fmha_bwd_dqdkdv");
   const char* widths = GENERATE("hdim_q=32", "hdim_q=64", "hdim_q=96", "hdim_q=128", "hdim_q=192 hdim_v=128",
                                 "hdim_q=256", "hdim_q=61");
-  const BoundPlan plan(op, widths);
+  const std::string features = GENERATE("", " has_mask_tensor=1 is_deterministic=1");
+  const BoundPlan plan(op, widths + features);
   INFO(plan.info().kernel << " with " << widths);
   check_no_bank_conflicts(plan);
 }

@@ -10,7 +10,6 @@
 #include <limits>
 #include <sstream>
 #include <string>
-#include <thread>
 #include <utility>
 
 #include "emulator/machine.hpp"
@@ -18,6 +17,9 @@
 using namespace ck::emulator;
 
 namespace {
+
+// The same on every host, so that plans are too. They are enough for small problems to be split.
+constexpr int compute_units = 8;
 
 thread_local int current_device = 0;
 thread_local hipError_t last_error = hipSuccess;
@@ -87,7 +89,7 @@ hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int device) {
   *properties = {.name = "emulator",
                  .gcnArchName = devices().at(device).c_str(),
                  .totalGlobalMem = static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)),
-                 .multiProcessorCount = static_cast<int>(std::thread::hardware_concurrency())};
+                 .multiProcessorCount = compute_units};
   return hipSuccess;
 }
 

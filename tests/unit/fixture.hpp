@@ -19,7 +19,7 @@ Outcome outcome_of(Action action) {
   }
 }
 
-// All sizes differ, so that a mix-up shows. The default target takes every feature.
+// All sizes differ, so that a mix-up shows.
 inline Plan make_plan(const std::string& changes = "", const char* op = "fmha_bwd_dqdkdv",
                       const char* device = "hip:gfx942") {
   const std::string base = "dtype=fp16 batch=5 nhead_q=6 seqlen_q=100 seqlen_k=200 hdim_q=64 ";

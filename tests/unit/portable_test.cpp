@@ -3,12 +3,15 @@
 
 #include "dispatch/dispatcher.hpp"
 #include "kernels/builtin.hpp"
+#include "kernels/portable/fmha_instances.hpp"
 #include "kernels/portable/grid.hpp"
+#include "kernels/portable/shared_limits.hpp"
 #include "unit/fixture.hpp"
 
 namespace ck::portable {
 namespace {
 
+using Catch::Matchers::ContainsSubstring;
 using Catch::Matchers::EndsWith;
 using Catch::Matchers::StartsWith;
 
@@ -25,37 +28,58 @@ test::Outcome try_choice(const Target& target, const std::string& changes, const
   return test::outcome_of([&] { choice(target, changes, op); });
 }
 
-TEST_CASE("a GPU refuses the features that an AMD target only plans") {
-  for (const Target& target : {mi300, nvidia_card("sm_80"), nvidia_card("sm_90")}) {
-    CHECK_THAT(try_choice(target, "softcap=30 hdim_q=256", "fmha_fwd"),
-               test::is_refusal(CK_ERROR_UNSUPPORTED, {"softcap"}));
-    for (const char* op : {"fmha_bwd", "fmha_bwd_dqdkdv"}) {
-      CHECK_THAT(try_choice(target, "is_deterministic=1", op),
-                 test::is_refusal(CK_ERROR_UNSUPPORTED, {"is_deterministic"}));
-    }
-    for (const char* op : {"fmha_fwd", "fmha_bwd_ograd_dot_o", "fmha_bwd_convert_dq"}) {
-      CHECK_NOTHROW(choice(target, "is_deterministic=1", op));
-    }
+TEST_CASE("features go to the narrowest general instance, and only they do") {
+  for (const Target& target : {mi300, nvidia_card("sm_80")}) {
+    CHECK_THAT(choice(target, "softcap=30 hdim_q=96", "fmha_fwd"), ContainsSubstring("general_fp16_d128"));
+    CHECK_THAT(choice(target, "is_deterministic=1", "fmha_fwd"), !ContainsSubstring("general"));
+    CHECK_THAT(choice(target, "has_sinks=1 has_dlse=1", "fmha_bwd"), !ContainsSubstring("general"));
+    for (const char* op : {"fmha_bwd", "fmha_bwd_dqdkdv"})
+      CHECK_THAT(choice(target, "is_deterministic=1", op), ContainsSubstring("general"));
   }
-  CHECK_THAT(test::try_plan("softcap=30", "fmha_fwd", "cuda:sm_80"),
-             test::is_refusal(CK_ERROR_UNSUPPORTED, {"softcap"}));
+}
+
+TEST_CASE("few queries against many keys are split until they fill the device") {
+  const std::string decoding = "dtype=bf16 nhead_q=32 nhead_k=8 hdim_q=128 seqlen_k=32768 ";
+  for (const char* device : {"cuda:sm_90", "cuda:sm_80", "hip:gfx942"}) {
+    for (const char* sizes : {"batch=1 seqlen_q=1", "batch=1 seqlen_q=16", "batch=16 seqlen_q=4"}) {
+      const Plan plan = test::make_plan(decoding + sizes, "fmha_fwd", device);
+      CHECK_THAT(plan.info().kernel, ContainsSubstring("split"));
+      const auto [tiles, heads, batch] = plan.launch_info(0).grid;
+      CHECK(heads == 8);
+      CHECK(tiles * heads * batch >= 100);
+    }
+    CHECK_THAT(test::make_plan(decoding + "seqlen_q=512", "fmha_fwd", device).info().kernel,
+               !ContainsSubstring("split"));
+  }
 }
 
 TEST_CASE("on Hopper the portable kernels take only what the tuned ones decline") {
   for (const char* op : {"fmha_fwd", "fmha_bwd"}) {
-    CHECK_THAT(choice(nvidia_card("sm_90"), "hdim_q=1 seqlen_q=1", op), StartsWith("hopper_"));
-    CHECK_THAT(choice(nvidia_card("sm_90"), "hdim_q=129", op), StartsWith("portable_"));
+    CHECK_THAT(choice(nvidia_card("sm_90"), "hdim_q=1 seqlen_q=1 seqlen_k=1", op), StartsWith("hopper_"));
   }
+  const std::string summed_dbias =
+      "is_deterministic=1 bias=elementwise has_bias_grad=1 BIAS.strides=0,0,200,1";
+  CHECK_THAT(choice(nvidia_card("sm_90"), summed_dbias, "fmha_bwd"), StartsWith("portable_"));
 }
 
 TEST_CASE("every head dimension fits the shared memory of every card") {
   for (const Target& target : {mi300, nvidia_card("sm_80"), nvidia_card("sm_86"), nvidia_card("sm_120")}) {
     for (const std::string hdim : {"32", "64", "96", "128", "192 hdim_v=128", "256"}) {
-      for (const char* op : {"fmha_fwd", "fmha_bwd"}) CHECK_NOTHROW(choice(target, "hdim_q=" + hdim, op));
+      for (const char* op : {"fmha_fwd", "fmha_bwd"}) {
+        CHECK_NOTHROW(choice(target, "hdim_q=" + hdim, op));
+        CHECK_NOTHROW(choice(target, "softcap=1 hdim_q=" + hdim, op));
+      }
     }
   }
   CHECK_THAT(try_choice(nvidia_card("sm_75"), "", "fmha_fwd"),
              test::is_refusal(CK_ERROR_UNSUPPORTED, {"sm_80 or later"}));
+}
+
+TEST_CASE("the kernel that a deterministic run adds fits every card") {
+  for (const auto& [family, card] : {std::pair{amd, mi300}, {nvidia, nvidia_card("sm_86")}}) {
+    for (const Tiling& tiling : family.tilings(Job::query_gradients))
+      CHECK(shared_bytes_of(Job::query_gradients, tiling) <= shared_bytes_per_block(card));
+  }
 }
 
 TEST_CASE("a large problem gets the largest tiles that the card holds") {

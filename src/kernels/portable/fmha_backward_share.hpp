@@ -21,9 +21,9 @@ constexpr int dq_channel_groups(const Tiling& tiling) {
   return best;
 }
 
-template <int Instance>
+template <Job Of, int Instance>
 class BackwardShare {
-  static constexpr Tiling tiling = family.backward[Instance];
+  static constexpr Tiling tiling = family.tilings(Of)[Instance];
   static constexpr int dq_groups = dq_channel_groups(tiling);
   static constexpr int dq_width = tiling.dims.q / dq_groups;
   static constexpr int dq_height = tiling.queries * dq_groups / tiling.waves;
@@ -34,6 +34,11 @@ class BackwardShare {
 
   [[nodiscard]] CK_DEVICE int first_key() const { return digit(tiling.channel_splits, tiling.waves) * rows; }
   [[nodiscard]] CK_DEVICE int first_query() const { return digit(1, tiling.query_splits) * score_queries; }
+
+  // Whether no wave before this one computes the same scores.
+  [[nodiscard]] CK_DEVICE bool has_scores_first() const {
+    return digit(tiling.query_splits, tiling.channel_splits) == 0;
+  }
 
   // Where two waves share a matrix unit, one works out addresses while the other multiplies.
   [[nodiscard]] CK_DEVICE bool loads_early() const {

@@ -1,10 +1,12 @@
 // What the portable attention kernels share: a block's place in the problem, and its view of the tensors.
 #pragma once
 
+#include "backends/entry.hpp"
 #include "base/integer.hpp"
+#include "kernels/portable/fmha_arguments.hpp"
 #include "kernels/portable/fmha_instances.hpp"
 #include "kernels/portable/grid.hpp"
-#include "ops/fmha/arguments.hpp"
+#include "ops/fmha/sequences.hpp"
 #include "tile/wave/global_matrix.hpp"
 
 namespace ck::portable {
@@ -15,6 +17,10 @@ inline constexpr Family family = tile::warp_size == amd.lanes ? amd : nvidia;
 template <class Element>
 inline constexpr bool flushes_denormals =
     family.backend == Backend::hip && std::is_same_v<Element, tile::fp16>;
+
+// The forward pass's weights reach 2^8, so this is the most that fp16 holds.
+template <class Element>
+inline constexpr float weight_lift = flushes_denormals<Element> ? 128 : 1;
 
 // Calls f(Element{}, dtype) for both types.
 template <class Function>
@@ -29,52 +35,116 @@ void for_each_instance(Function f) {
   [&]<int... Index>(sequence<Index...>) { (f(number<Index>{}), ...); }(iota_sequence<Rows>{});
 }
 
-// One tile of one head of one sequence. Only this class knows where a sequence lies and how long it is.
-class Block {
- public:
-  // The grid covers `heads` heads with tiles of `tile_length` of their `length` positions.
-  CK_DEVICE Block(const fmha::Arguments& arguments, int length, int tile_length, int heads)
-      : args(arguments) {
-    const int tiles = ceil_div(length, tile_length);
-    const auto index = unfold_index(tile::block_index(), {tiles, heads, args.shape.batch});
-    first = index[0] * tile_length;
-    mirrored_first = (tiles - 1 - index[0]) * tile_length;
+template <class Instance>
+CK_KERNEL(Instance::threads, Instance::tiling.blocks_per_unit)
+run_instance(const KernelArguments args) {
+  Instance::run(args);
+}
+
+// Compiles Instance<Element, row> for both types and each row of a job's table.
+template <template <class, int> class Instance, Job Of>
+void add_entries(std::vector<Entry>& entries) {
+  for_each_type([&]<class Element>(Element, DataType dtype) {
+    for_each_instance<family.tilings(Of).size()>([&]<int Row>(number<Row>) {
+      const Tiling& tiling = family.tilings(Of)[Row];
+      entries.push_back({family.kernel_name(Of, dtype, tiling),
+                         tile::kernel_handle<run_instance<Instance<Element, Row>>>(),
+                         static_cast<size_t>(shared_bytes_of(Of, tiling))});
+    });
+  });
+}
+
+struct BlockPlace {
+  CK_DEVICE explicit BlockPlace(const KernelArguments& args) {
+    const auto index = unfold_index(tile::block_index(), args.blocks);
+    first_tile = index[0];
+    mirrored_tile = args.blocks[0] - 1 - index[0];
     head = index[1];
-    batch_ = index[2];
+    batch = index[2];
   }
 
-  [[nodiscard]] CK_DEVICE const fmha::Visibility& visibility() const { return args.visibility; }
+  int first_tile;
+  // Under a causal mask the last queries have the most to do, so blocks that own queries start from there.
+  int mirrored_tile;
+  int head;
+  int batch;
+};
+
+// The tensors of one sequence. Only this class knows where a sequence lies and how long it is.
+class SequenceView {
+ public:
+  CK_DEVICE static SequenceView in_batch_mode(const KernelArguments& args, int batch) {
+    return {args, batch, {.visibility = args.visibility}};
+  }
+
+  CK_DEVICE static SequenceView in_either_mode(const KernelArguments& args, int batch) {
+    auto fields = std::bit_cast<std::array<int, sizeof(fmha::Sequence) / sizeof(int)>>(
+        fmha::sequence_of(args.shape, args.features, batch));
+    static_for<fields.size()>([&](int field) { fields[field] = tile::uniform(fields[field]); });
+    return {args, batch, std::bit_cast<fmha::Sequence>(fields)};
+  }
+
+  // Calls f(this view, tile) from `first` on, in steps of the grid's width: a packed sequence may have any
+  // count of tiles.
+  template <class Function>
+  CK_DEVICE void for_own_tiles(int first, int tiles, Function f) const {
+    CK_ROLLED
+    for (int index = first; index < tiles; index += args.blocks[0])
+      f(SequenceView(tile::reread(args), batch, place_), index);
+  }
+
+  [[nodiscard]] CK_DEVICE const fmha::Visibility& visibility() const { return place_.visibility; }
+  [[nodiscard]] CK_DEVICE int queries() const { return visibility().queries; }
+  [[nodiscard]] CK_DEVICE int keys() const { return visibility().keys; }
+  [[nodiscard]] CK_DEVICE int diagonal_offset() const { return place_.diagonal_offset; }
 
   // A head of a tensor, as a matrix with a row for each query, or each key.
   template <class Value = uint16_t>
-  [[nodiscard]] CK_DEVICE auto queries_of(const fmha::HeadTensor& tensor, int of_head, int channels) const {
-    return matrix<Value>(tensor, of_head, args.shape.seqlen_q, channels);
+  [[nodiscard]] CK_DEVICE wave::GlobalMatrix<Value> queries_of(const fmha::HeadTensor& tensor, int head,
+                                                               int channels) const {
+    return {tensor.row<Value>(batch, place_.first_query, head), tensor.position_stride, tensor.channel_stride,
+            queries(), channels};
   }
 
-  [[nodiscard]] CK_DEVICE auto keys_of(const fmha::HeadTensor& tensor, int of_head, int channels) const {
-    return matrix<uint16_t>(tensor, of_head, args.shape.seqlen_k, channels);
+  [[nodiscard]] CK_DEVICE wave::GlobalMatrix<uint16_t> keys_of(const fmha::HeadTensor& tensor, int head,
+                                                               int channels) const {
+    return {tensor.row<uint16_t>(batch, place_.first_key, head), tensor.position_stride,
+            tensor.channel_stride, keys(), channels};
   }
 
-  [[nodiscard]] CK_DEVICE bool has_query(int query) const { return query < args.shape.seqlen_q; }
-
-  [[nodiscard]] CK_DEVICE float& statistic(const fmha::RowStatistic& tensor, int of_head, int query) const {
-    return tensor.at(batch_, of_head, query);
+  [[nodiscard]] CK_DEVICE float& statistic(const fmha::RowStatistic& tensor, int head, int query) const {
+    return tensor.at(batch, head, place_.first_query + query);
   }
 
-  const fmha::Arguments& args;
-  int first;           // the tile's first position
-  int mirrored_first;  // the same, where blocks take the tiles from the last to the first
-  int head;
+  // Zero for a query past the end.
+  [[nodiscard]] CK_DEVICE float read(const fmha::RowStatistic& tensor, int head, int query) const {
+    return query < queries() ? statistic(tensor, head, query) : 0;
+  }
+
+  const KernelArguments& args;
+  int batch;
 
  private:
-  template <class Value>
-  [[nodiscard]] CK_DEVICE wave::GlobalMatrix<Value> matrix(const fmha::HeadTensor& tensor, int of_head,
-                                                           int rows, int channels) const {
-    return {tensor.row<Value>(batch_, 0, of_head), tensor.position_stride, tensor.channel_stride, rows,
-            channels};
-  }
+  CK_DEVICE SequenceView(const KernelArguments& arguments, int index, const fmha::Sequence& place)
+      : args(arguments), batch(index), place_(place) {}
 
-  int batch_;
+  fmha::Sequence place_;
+};
+
+// The rows of a tile, from row `first` on. Where there are several heads they take turns, row by row.
+struct TileRows {
+  int first;
+  int first_head;
+  int heads = 1;
+
+  [[nodiscard]] CK_DEVICE TileRows from(int row) const { return {first + row, first_head, heads}; }
+  [[nodiscard]] CK_DEVICE int position(int row) const { return (first + row) / heads; }
+  [[nodiscard]] CK_DEVICE int head(int row) const { return first_head + ((first + row) % heads); }
+
+  // Those of the first `count` rows, in a sequence of `length`.
+  [[nodiscard]] CK_DEVICE fmha::Range positions(int count, int length) const {
+    return {position(0), std::min(position(count - 1) + 1, length)};
+  }
 };
 
 }  // namespace ck::portable

@@ -6,6 +6,7 @@
 
 #include "base/message.hpp"
 #include "kernels/portable/fmha_instances.hpp"
+#include "kernels/portable/fmha_key_split.hpp"
 #include "kernels/portable/fmha_schedule.hpp"
 #include "kernels/portable/shared_limits.hpp"
 
@@ -16,6 +17,8 @@ using fmha::Pass;
 
 // A kernel that is tuned for one architecture comes first wherever it accepts.
 constexpr int priority = -1;
+// But no family has a better kernel for few queries, so that one competes with them on cost.
+constexpr int split_priority = 0;
 
 // Roughly what a compute unit of a recent card manages.
 constexpr double flops_per_us = 3e6;
@@ -26,34 +29,59 @@ constexpr bool keeps_to_spec(const Tiling& tiling) {
   const fmha::Spec spec = fmha::make_spec({.signature = {.hdim_q = tiling.dims.q, .hdim_v = tiling.dims.v}});
   return tiling.keys == spec.block_n0 && tiling.waves * amd.lanes == spec.block_size;
 }
-static_assert(std::ranges::all_of(amd.backward, keeps_to_spec));
+static_assert(std::ranges::all_of(amd_backward, keeps_to_spec) &&
+              std::ranges::all_of(amd_general_backward, keeps_to_spec));
 
 Stage row_stage(const Family& family, Pass pass, DataType dtype) {
-  return {pass, family.kernel_name(pass, dtype), row_stage_queries, row_stage_threads};
+  return {family.kernel_name(name_of(pass), dtype), {.queries = row_stage_queries}, row_stage_threads};
+}
+
+Stage tiled_stage(const Family& family, Job job, DataType dtype, const Tiling& tiling) {
+  return {family.kernel_name(job, dtype, tiling), tiling, tiling.waves * family.lanes};
+}
+
+// The first of a table that holds a head dimension of the spec's.
+const Tiling& narrowest_holding(std::span<const Tiling> table, int hdim_q) {
+  return *std::ranges::find_if(table, [&](const Tiling& tiling) { return tiling.dims.q >= hdim_q; });
+}
+
+// What a plain instance lacks for a problem. In the backward pass, sinks and DLSE touch only the row sums.
+std::optional<std::string_view> missing_from_plain(const fmha::Problem& problem) {
+  const fmha::Algorithm& algorithm = problem.spec.algorithm;
+  if (problem.is_packed()) return "mode=group";
+  if (algorithm.bias != fmha::BiasKind::none) return "bias";
+  if (algorithm.has_dropout) return "dropout_p";
+  if (problem.softcap > 0) return "softcap";
+  if (problem.has_mask_tensor) return "has_mask_tensor";
+  if (problem.pass == Pass::forward && problem.has_sinks) return "has_sinks";
+  if (problem.pass != Pass::forward && algorithm.is_deterministic) return "is_deterministic";
+  return std::nullopt;
+}
+
+constexpr std::string_view plain = "plain";
+
+// As in "fmha_fwd" and "fmha_fwd_split".
+std::string task_name(Pass pass, std::string_view variant) {
+  return variant == plain ? std::string(name_of(pass)) : fmt::format("{}_{}", name_of(pass), variant);
 }
 
 // What all five ops have in common. As it stands, it is one of the stages that only go over rows.
 class FmhaKernel : public Kernel {
  public:
   FmhaKernel(const Family& family, Pass pass, DataType dtype)
-      : FmhaKernel(family, pass, dtype, family.kernel_name(pass, dtype), "any",
-                   {.tile_shape = {row_stage_queries, 1, 1},
-                    .wave_shape = {row_stage_threads / family.lanes, 1, 1}}) {
-    stages_ = {row_stage(family, pass, dtype)};
-  }
+      : FmhaKernel(
+            family, dtype, family.kernel_name(name_of(pass), dtype),
+            {std::string(name_of(pass)), std::string(name_of(dtype)), "any", "general"},
+            {.tile_shape = {row_stage_queries, 1, 1}, .wave_shape = {row_stage_threads / family.lanes, 1, 1}},
+            row_stage(family, pass, dtype)) {}
 
-  [[nodiscard]] Refusal refusal(const Problem& any, const Target& target) const override {
+  [[nodiscard]] Refusal refusal(const Problem& any, const Target& target) const final {
     const fmha::Problem& problem = fmha::problem_of(any);
     if (shared_bytes_per_block(target) == 0) return "the CUDA kernels need sm_80 or later";
     if (problem.dtype() == DataType::fp32) return "GPU attention takes dtype fp16 or bf16, not fp32";
-    // An AMD target shows the slots and the geometry that every feature has, or will have.
-    if (target.backend != Backend::hip || !target.only_plans) {
-      if (const Refusal missing = missing_feature(problem)) return missing;
-    }
-    for (const Stage& stage : stages_) {
-      if (!stage.launch(problem.shape)) return "batch, heads and length need more blocks than a grid holds";
-    }
     if (problem.dtype() != dtype_) return "it is for another dtype or head dimension";
+    if (const Refusal own = own_refusal(problem, target)) return own;
+    if (!fits_grids(stages_, problem)) return "batch, heads and length need more blocks than a grid holds";
     return std::nullopt;
   }
 
@@ -63,110 +91,159 @@ class FmhaKernel : public Kernel {
     return rows * 3 * (shape.hdim_q + shape.hdim_v) / (bytes_per_us * target.compute_units);
   }
 
-  [[nodiscard]] std::unique_ptr<Schedule> schedule(const Problem& any,
-                                                   const Target& /*target*/) const override {
-    return schedule_stages(stages_, fmha::problem_of(any));
+  [[nodiscard]] std::unique_ptr<Schedule> schedule(const Problem& any, const Target& target) const final {
+    return schedule_stages(stages_, fmha::problem_of(any), target);
   }
 
  protected:
-  FmhaKernel(const Family& family, Pass pass, DataType dtype, std::string name, std::string layouts,
-             const KernelKey::Algorithm& algorithm)
-      : Kernel(std::move(name), family.backend,
-               {.signature = {std::string(name_of(pass)), std::string(name_of(dtype)), std::move(layouts),
-                              "general"},
-                .algorithm = algorithm,
-                .architecture = std::string(family.architecture)}),
+  FmhaKernel(const Family& family, DataType dtype, std::string name, const KernelKey::Signature& signature,
+             const KernelKey::Algorithm& algorithm, Stage main)
+      : Kernel(std::move(name), family.backend, {signature, algorithm, std::string(family.architecture)}),
+        stages_{std::move(main)},
         dtype_(dtype) {}
 
-  std::vector<Stage> stages_;  // the main one first
-
- private:
-  static Refusal missing_feature(const fmha::Problem& problem) {
-    if (const auto feature = problem.first_extra_feature()) {
-      return fmt::format("{} is not supported by the portable GPU kernels", *feature);
-    }
-    const bool sums_dq = problem.pass == Pass::backward || problem.pass == Pass::dqdkdv;
-    if (sums_dq && problem.spec.algorithm.is_deterministic) {
-      return "is_deterministic is not supported by the portable GPU kernels, which sum DQ in any order";
-    }
+  [[nodiscard]] virtual Refusal own_refusal(const fmha::Problem& /*problem*/,
+                                            const Target& /*target*/) const {
     return std::nullopt;
   }
 
+  Stages stages_;
+
+ private:
   DataType dtype_;
 };
 
 // An op that computes scores, in one tiling.
-class TiledKernel final : public FmhaKernel {
+class TiledKernel : public FmhaKernel {
  public:
-  TiledKernel(const Family& family, Pass pass, DataType dtype, const Tiling& tiling)
-      : FmhaKernel(family, pass, dtype, family.kernel_name(pass, dtype, tiling),
-                   fmt::format("d{}v{}", tiling.dims.q, tiling.dims.v), algorithm_of(pass, tiling)),
-        tiling_(tiling),
-        is_forward_(pass == Pass::forward) {
-    const Pass main = is_forward_ ? Pass::forward : Pass::dqdkdv;
-    stages_ = {{main, family.kernel_name(main, dtype, tiling), is_forward_ ? tiling.queries : tiling.keys,
-                tiling.waves * family.lanes}};
-    if (pass != Pass::backward) return;
-    for (const Pass stage : {Pass::ograd_dot_o, Pass::convert_dq})
-      stages_.push_back(row_stage(family, stage, dtype));
-  }
-
-  [[nodiscard]] Refusal refusal(const Problem& any, const Target& target) const override {
-    if (const Refusal common = FmhaKernel::refusal(any, target)) return common;
-    if (fmha::problem_of(any).spec.signature.hdim_q != tiling_.dims.q)
-      return "it is for another dtype or head dimension";
-    const int bytes = is_forward_ ? ForwardLayout(tiling_).bytes() : BackwardLayout(tiling_).bytes();
-    if (bytes > shared_bytes_per_block(target)) {
-      return fmt::format("it needs {} bytes of shared memory, more than {} has", bytes, target.architecture);
-    }
-    return std::nullopt;
-  }
+  TiledKernel(const Family& family, Pass pass, Job job, DataType dtype, const Tiling& tiling)
+      : TiledKernel(family, pass, job, dtype, tiling, is_general(job) ? "general" : plain) {}
 
   // Each step multiplies, and moves its streamed rows: two of 16 bits, and backward one of fp32 too.
   [[nodiscard]] double cost(const Problem& any, const Target& target) const override {
     const fmha::Problem& problem = fmha::problem_of(any);
     const fmha::Shape& shape = problem.shape;
-    const Stage& main = stages_.front();
-    const auto [tiles, heads, batch] = main.blocks(shape);
+    const bool is_forward = !owns_keys(job_);
+    const auto [tiles, heads, batch] = main_blocks(stages_, problem);
     const double rounds = std::ceil(static_cast<double>(tiles * heads * batch) / target.compute_units);
-    const int streamed = is_forward_ ? tiling_.keys : tiling_.queries;
+    const int streamed = is_forward ? tiling().keys : tiling().queries;
     const double seen = problem.visibility(problem.window).visible_pairs() /
-                        std::max(is_forward_ ? shape.seqlen_q : shape.seqlen_k, 1);
-    const double steps = std::ceil(seen / streamed) * (is_forward_ ? 1 : shape.group_size());
-    const double channels = streamed * (tiling_.dims.q + tiling_.dims.v);
-    const double flops = (is_forward_ ? 2 : 5) * channels * main.tile_length;
-    const double bytes = (is_forward_ ? 2 : 4) * channels;
+                        std::max(is_forward ? shape.seqlen_q : shape.seqlen_k, 1);
+    const double steps = std::ceil(seen / streamed) * (is_forward ? 1 : shape.group_size());
+    const double channels = tiling().dims.q + tiling().dims.v;
+    const double flops = (is_forward ? 2 : 5) * channels * tiling().queries * tiling().keys;
+    const double bytes = (is_forward ? 2 : 4) * channels * streamed;
     return rounds * steps * ((flops / flops_per_us) + (bytes / bytes_per_us) + barriers_us);
   }
 
- private:
-  static KernelKey::Algorithm algorithm_of(Pass pass, const Tiling& tiling) {
-    return {.tile_shape = {tiling.queries, tiling.keys, tiling.dims.q},
-            .wave_shape = pass == Pass::forward
-                              ? Extent3{tiling.waves, 1, 1}
-                              : Extent3{1, tiling.waves / tiling.channel_splits, tiling.channel_splits},
-            .warp_tile_shape = {16, 16, 16},
-            .stages = stages};
+ protected:
+  TiledKernel(const Family& family, Pass pass, Job job, DataType dtype, const Tiling& tiling,
+              std::string_view variant)
+      : FmhaKernel(family, dtype, family.kernel_name(task_name(pass, variant), dtype, tiling),
+                   {std::string(name_of(pass)), std::string(name_of(dtype)),
+                    fmt::format("d{}v{}", tiling.dims.q, tiling.dims.v), std::string(variant)},
+                   algorithm_of(job, tiling), tiled_stage(family, job, dtype, tiling)),
+        job_(job),
+        table_(family.tilings(job)) {
+    if (pass == Pass::backward) {
+      stages_.row_dots = row_stage(family, Pass::ograd_dot_o, dtype);
+      stages_.convert_dq = row_stage(family, Pass::convert_dq, dtype);
+    }
+    if (job == Job::general_backward) {
+      stages_.query_gradients =
+          tiled_stage(family, Job::query_gradients, dtype,
+                      narrowest_holding(family.tilings(Job::query_gradients), tiling.dims.q));
+    }
   }
 
-  Tiling tiling_;
-  bool is_forward_;
+  [[nodiscard]] const Tiling& tiling() const { return stages_.main.tiling; }
+
+  // Why it is not the kind of kernel for a problem that it could hold.
+  [[nodiscard]] virtual Refusal kind_refusal(const fmha::Problem& problem, const Target& /*target*/) const {
+    const auto feature = missing_from_plain(problem);
+    if (feature && !is_general(job_))
+      return fmt::format("it is a plain instance, which takes no {}", *feature);
+    if (!feature && is_general(job_)) return "it leaves problems without features to a plain instance";
+    return std::nullopt;
+  }
+
+ private:
+  [[nodiscard]] Refusal own_refusal(const fmha::Problem& problem, const Target& target) const final {
+    if (narrowest_holding(table_, problem.spec.signature.hdim_q).dims.q != tiling().dims.q)
+      return "it is for another dtype or head dimension";
+    const int bytes = shared_bytes_of(job_, tiling());
+    if (bytes > shared_bytes_per_block(target)) {
+      return fmt::format("it needs {} bytes of shared memory, more than {} has", bytes, target.architecture);
+    }
+    return kind_refusal(problem, target);
+  }
+
+  static KernelKey::Algorithm algorithm_of(Job job, const Tiling& tiling) {
+    return {.tile_shape = {tiling.queries, tiling.keys, tiling.dims.q},
+            .wave_shape = owns_keys(job)
+                              ? Extent3{1, tiling.waves / tiling.channel_splits, tiling.channel_splits}
+                              : Extent3{tiling.waves, 1, 1},
+            .warp_tile_shape = {16, 16, 16},
+            .stages = stream_stages};
+  }
+
+  Job job_;
+  std::span<const Tiling> table_;
 };
+
+// The general forward kernel with a group's heads in one tile, and the keys shared out among blocks.
+class SplitKernel final : public TiledKernel {
+ public:
+  SplitKernel(const Family& family, DataType dtype, const Tiling& tiling)
+      : TiledKernel(family, Pass::forward, Job::general_forward, dtype, tiling, "split") {
+    stages_.merge = {family.kernel_name(merge_task, dtype), {.queries = 1}, merge_threads};
+  }
+
+  [[nodiscard]] double cost(const Problem& any, const Target& target) const override {
+    return choose_key_shares(fmha::problem_of(any), tiling(), target).microseconds;
+  }
+
+ private:
+  // It comes before the other portable kernels, so it takes only what it does better: where their tiles
+  // would be half empty, or too few for the device.
+  [[nodiscard]] Refusal kind_refusal(const fmha::Problem& problem, const Target& target) const override {
+    constexpr int their_queries = 128;
+    constexpr int64_t keys_per_query = 4;
+    const fmha::Shape& shape = problem.shape;
+    const double their_tiles =
+        static_cast<double>(shape.batch) * shape.heads_q * ceil_div(shape.seqlen_q, their_queries);
+    const bool has_few_queries =
+        2 * shape.seqlen_q <= their_queries || 2 * their_tiles <= target.compute_units;
+    if (!has_few_queries || shape.seqlen_k < keys_per_query * std::max(shape.seqlen_q, 1) ||
+        std::max<int64_t>(shape.seqlen_q, problem.total_q) * shape.group_size() > max_stacked_rows) {
+      return "it is for few queries against many keys";
+    }
+    return std::nullopt;
+  }
+};
+
+void register_for(const Family& family, DataType dtype, Registry& registry) {
+  const auto add_table = [&](Pass pass, Job job) {
+    for (const Tiling& tiling : family.tilings(job))
+      registry.register_kernel(std::make_shared<TiledKernel>(family, pass, job, dtype, tiling), priority);
+  };
+  add_table(Pass::forward, Job::forward);
+  add_table(Pass::forward, Job::general_forward);
+  for (const Tiling& tiling : family.tilings(Job::general_forward))
+    registry.register_kernel(std::make_shared<SplitKernel>(family, dtype, tiling), split_priority);
+  for (const Pass pass : {Pass::backward, Pass::dqdkdv}) {
+    add_table(pass, Job::backward);
+    add_table(pass, Job::general_backward);
+  }
+  for (const Pass pass : {Pass::ograd_dot_o, Pass::convert_dq})
+    registry.register_kernel(std::make_shared<FmhaKernel>(family, pass, dtype), priority);
+}
 
 }  // namespace
 
 void register_fmha_kernels(Registry& registry) {
   for (const Family& family : {amd, nvidia}) {
-    for (const DataType dtype : {DataType::fp16, DataType::bf16}) {
-      for (const Pass pass : {Pass::forward, Pass::backward, Pass::dqdkdv}) {
-        for (const Tiling& tiling : pass == Pass::forward ? family.forward : family.backward) {
-          registry.register_kernel(std::make_shared<TiledKernel>(family, pass, dtype, tiling), priority);
-        }
-      }
-      for (const Pass pass : {Pass::ograd_dot_o, Pass::convert_dq}) {
-        registry.register_kernel(std::make_shared<FmhaKernel>(family, pass, dtype), priority);
-      }
-    }
+    for (const DataType dtype : {DataType::fp16, DataType::bf16}) register_for(family, dtype, registry);
   }
 }
 

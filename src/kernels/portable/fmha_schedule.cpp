@@ -1,80 +1,204 @@
 #include "kernels/portable/fmha_schedule.hpp"
 
 #include <algorithm>
+#include <functional>
+#include <numeric>
 
 #include "base/workspace.hpp"
 #include "kernels/portable/enqueue.hpp"
+#include "kernels/portable/fmha_arguments.hpp"
+#include "kernels/portable/fmha_key_split.hpp"
+#include "kernels/portable/fmha_side_passes.hpp"
 #include "kernels/portable/grid.hpp"
+#include "ops/fmha/score_layout.hpp"
 
 namespace ck::portable {
 namespace {
 
-class SingleStage final : public Schedule {
- public:
-  explicit SingleStage(const fmha::Problem& problem) : problem_(problem) {}
+using fmha::Pass;
 
-  void run(const Bindings& bindings, Device& device, void* stream) const override {
-    enqueue(launches.front(), problem_.arguments(bindings), device, stream);
-  }
+// The positions that a grid covers. In group mode its blocks stride over any further ones.
+int64_t covered(const fmha::Problem& problem, int declared, int64_t total) {
+  return problem.is_packed() ? std::min<int64_t>(std::max(declared, 1), total) : declared;
+}
 
- private:
-  const fmha::Problem& problem_;
+Blocks query_blocks(const Stage& stage, const fmha::Problem& problem, int heads_per_tile = 1) {
+  const fmha::Shape& shape = problem.shape;
+  return {ceil_div(covered(problem, shape.seqlen_q, problem.total_q) * heads_per_tile, stage.tiling.queries),
+          shape.heads_q / heads_per_tile, shape.batch};
+}
+
+template <class Lengths>
+double product_of(const Lengths& lengths) {
+  return std::accumulate(lengths.begin(), lengths.end(), 1.0, std::multiplies{});
+}
+
+// The grid of a deterministic run's DQ and DBIAS, and the shape of the sums of DBIAS that it fills.
+struct OwnerGrid {
+  Blocks blocks{};
+  fmha::ScoreShape sums{};
 };
 
-// fmha_bwd, with DQ_ACC and D in the workspace.
-class ThreeStages final : public Schedule {
+// Along an axis over which DBIAS is summed, each further block needs sums of its own. So there are only as
+// many as fill the device, and as fit the room that DQ_ACC takes.
+OwnerGrid owner_grid(const Stage& stage, const fmha::Problem& problem, const Target& target) {
+  const Blocks all = query_blocks(stage, problem);
+  if (!problem.uses(CK_FMHA_DBIAS)) return {all};
+  const fmha::ScoreShape dbias = fmha::stored_shape(problem.tensors[CK_FMHA_DBIAS].desc);
+  const auto at_most = [&](const Blocks& limits) {
+    OwnerGrid grid{all, dbias};
+    for (int axis = 0; axis < 3; ++axis) {
+      if (dbias[2 - axis] != 1) continue;
+      grid.blocks[axis] = std::min(all[axis], limits[axis]);
+      const int64_t rows = std::min<int64_t>(grid.blocks[0] * stage.tiling.queries, problem.shape.seqlen_q);
+      grid.sums[2 - axis] = static_cast<int>(std::max<int64_t>(axis == 0 ? rows : grid.blocks[axis], 1));
+    }
+    if (dbias[3] == 1) grid.sums[3] = stage.tiling.keys;
+    return grid;
+  };
+  const double enough_blocks = 2.0 * stage.tiling.blocks_per_unit * target.compute_units;
+  const auto room = static_cast<double>(problem.tensors[CK_FMHA_Q].desc.element_count());
+  Blocks limits{1, 1, 1};
+  for (const int axis : {2, 1, 0}) {
+    while (limits[axis] < all[axis] && product_of(at_most(limits).blocks) < enough_blocks &&
+           2 * product_of(at_most(limits).sums) <= room) {
+      limits[axis] *= 2;
+    }
+  }
+  return at_most(limits);
+}
+
+class FmhaSchedule final : public Schedule {
  public:
-  explicit ThreeStages(const fmha::Problem& problem) : problem_(problem) {
-    WorkspaceLayout layout;
-    dq_acc_ = layout.reserve<float>(problem.tensors[CK_FMHA_Q].desc.element_count());
-    d_ = layout.reserve<float>(problem.tensors[CK_FMHA_LSE].desc.element_count());
-    workspace_bytes = layout.bytes();
+  FmhaSchedule(const Stages& stages, const fmha::Problem& problem, const Target& target)
+      : problem_(problem),
+        is_ordered_(stages.query_gradients && problem.spec.algorithm.is_deterministic),
+        owners_(is_ordered_ ? owner_grid(*stages.query_gradients, problem, target) : OwnerGrid{}),
+        side_passes_(problem, target, layout_, /*leaves_dbias=*/false, owners_.sums) {
+    if (problem.pass == Pass::backward) {
+      dq_acc_ = reserve_rows(problem.shape.hdim_q);
+      d_ = reserve_rows(1);
+    }
+    if (stages.merge) {
+      split_ = {.heads_per_tile = problem.shape.group_size(),
+                .shares = choose_key_shares(problem, stages.main.tiling, target).count,
+                .floats_per_share = KeySplit::header_floats + stages.main.tiling.dims.v,
+                .results = {}};
+    }
+    if (split_.shares > 1) share_results_ = reserve_rows(split_.shares * split_.floats_per_share);
+    workspace_bytes = layout_.bytes();
+
+    Blocks blocks = main_blocks(stages, problem);
+    blocks[0] *= split_.shares;
+    const Step main = step_of(stages.main, blocks);
+    launches = {main.launch};
+    side_passes_.report_clearing(launches);
+    if (stages.row_dots) add(step_of(*stages.row_dots, query_blocks(*stages.row_dots, problem)));
+    steps_.push_back(main);
+    steps_.back().leaves_sums = is_ordered_;
+    if (is_ordered_) add(step_of(*stages.query_gradients, owners_.blocks));
+    if (stages.convert_dq) add(step_of(*stages.convert_dq, query_blocks(*stages.convert_dq, problem)));
+    if (split_.shares > 1) add(step_of(*stages.merge, query_blocks(*stages.merge, problem)));
+    side_passes_.report(launches);
   }
 
   void run(const Bindings& bindings, Device& device, void* stream) const override {
-    fmha::Arguments arguments = problem_.arguments(bindings);
-    const int64_t channels = arguments.shape.hdim_q;
-    const int64_t rows_per_head = arguments.shape.seqlen_q;
-    const int64_t rows_per_sequence = rows_per_head * arguments.shape.heads_q;
-    arguments.dq_acc = {.data = dq_acc_.in(bindings.workspace),
-                        .batch_stride = rows_per_sequence * channels,
-                        .position_stride = channels,
-                        .head_stride = rows_per_head * channels,
-                        .channel_stride = 1};
-    arguments.d = {d_.in(bindings.workspace), rows_per_sequence, rows_per_head, 1};
-    for (const int stage : {1, 0, 2}) enqueue(launches[stage], arguments, device, stream);
+    const KernelArguments common = arguments(bindings);
+    side_passes_.clear_dbias_sums(bindings, device, stream);
+    for (const Step& step : steps_) {
+      KernelArguments own = common;
+      own.blocks = step.blocks;
+      if (step.leaves_sums) own.dq_acc.data = own.dbias_sums.data = nullptr;
+      enqueue(step.launch, own, device, stream);
+    }
+    side_passes_.run(bindings, common.d, device, stream);
   }
 
  private:
+  struct Step {
+    Launch launch;
+    std::array<int, 3> blocks;
+    bool leaves_sums = false;  // of DQ and DBIAS, to a later step
+  };
+
+  static Step step_of(const Stage& stage, const Blocks& blocks) {
+    return {{stage.kernel, fold_grid(blocks, stage.block_size).value_or(std::array<uint32_t, 3>{}),
+             static_cast<uint32_t>(stage.block_size)},
+            {static_cast<int>(blocks[0]), static_cast<int>(blocks[1]), static_cast<int>(blocks[2])}};
+  }
+
+  void add(const Step& step) {
+    steps_.push_back(step);
+    launches.push_back(step.launch);
+  }
+
+  // A row for each query of each head.
+  WorkspaceLayout::Part<float> reserve_rows(int floats) {
+    return layout_.reserve<float>(problem_.tensors[CK_FMHA_LSE].desc.element_count() * floats);
+  }
+
+  // Head by head, so that the rows of a tile lie together.
+  [[nodiscard]] fmha::HeadTensor rows_at(float* data, int floats) const {
+    const int64_t per_head = (problem_.is_packed() ? problem_.total_q : problem_.shape.seqlen_q) * floats;
+    return {.data = data,
+            .batch_stride = problem_.is_packed() ? 0 : per_head * problem_.shape.heads_q,
+            .position_stride = floats,
+            .head_stride = per_head,
+            .channel_stride = 1};
+  }
+
+  [[nodiscard]] KernelArguments arguments(const Bindings& bindings) const {
+    KernelArguments args{problem_.arguments(bindings),
+                         {},
+                         problem_.features(bindings),
+                         side_passes_.dbias_sums(bindings),
+                         split_};
+    if (split_.shares > 1)
+      args.split.results =
+          rows_at(share_results_.in(bindings.workspace), split_.shares * split_.floats_per_share);
+    if (problem_.pass == Pass::backward) {
+      args.dq_acc = rows_at(dq_acc_.in(bindings.workspace), args.shape.hdim_q);
+      const fmha::HeadTensor d = rows_at(nullptr, 1);
+      args.d = {d_.in(bindings.workspace), d.batch_stride, d.head_stride, d.position_stride};
+    }
+    return args;
+  }
+
   const fmha::Problem& problem_;
+  bool is_ordered_;
+  OwnerGrid owners_;
+  KeySplit split_;
+  WorkspaceLayout layout_;
+  SidePasses side_passes_;
   WorkspaceLayout::Part<float> dq_acc_;
   WorkspaceLayout::Part<float> d_;
+  WorkspaceLayout::Part<float> share_results_;
+  std::vector<Step> steps_;  // in the order in which they run
 };
 
 }  // namespace
 
 // A block that owns keys loops over the query heads of their group.
-std::array<int64_t, 3> Stage::blocks(const fmha::Shape& shape) const {
-  if (pass == fmha::Pass::dqdkdv) return {ceil_div(shape.seqlen_k, tile_length), shape.heads_k, shape.batch};
-  return {ceil_div(shape.seqlen_q, tile_length), shape.heads_q, shape.batch};
+Blocks main_blocks(const Stages& stages, const fmha::Problem& problem) {
+  const fmha::Shape& shape = problem.shape;
+  if (!problem.uses(CK_FMHA_DK))
+    return query_blocks(stages.main, problem, stages.merge ? shape.group_size() : 1);
+  return {ceil_div(covered(problem, shape.seqlen_k, problem.total_k), stages.main.tiling.keys), shape.heads_k,
+          shape.batch};
 }
 
-std::optional<Launch> Stage::launch(const fmha::Shape& shape) const {
-  const auto grid = fold_grid(blocks(shape), block_size);
-  if (!grid) return std::nullopt;
-  return Launch{kernel, *grid, static_cast<uint32_t>(block_size)};
+// Keys are split only among a few rounds of blocks, so that can't outgrow a grid.
+bool fits_grids(const Stages& stages, const fmha::Problem& problem) {
+  const auto fits = [&](const std::optional<Stage>& stage) {
+    return !stage || fold_grid(query_blocks(*stage, problem), stage->block_size);
+  };
+  return fold_grid(main_blocks(stages, problem), stages.main.block_size) && fits(stages.row_dots) &&
+         (!problem.spec.algorithm.is_deterministic || fits(stages.query_gradients));
 }
 
-std::unique_ptr<Schedule> schedule_stages(const std::vector<Stage>& stages, const fmha::Problem& problem) {
-  std::unique_ptr<Schedule> schedule;
-  if (problem.pass == fmha::Pass::backward) {
-    schedule = std::make_unique<ThreeStages>(problem);
-  } else {
-    schedule = std::make_unique<SingleStage>(problem);
-  }
-  for (const Stage& stage : stages)
-    schedule->launches.push_back(stage.launch(problem.shape).value_or(Launch{}));
-  return schedule;
+std::unique_ptr<Schedule> schedule_stages(const Stages& stages, const fmha::Problem& problem,
+                                          const Target& target) {
+  return std::make_unique<FmhaSchedule>(stages, problem, target);
 }
 
 }  // namespace ck::portable

@@ -3,28 +3,39 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "dispatch/kernel.hpp"
+#include "kernels/portable/fmha_tiling.hpp"
 #include "ops/fmha/problem.hpp"
 
 namespace ck::portable {
 
-// One compiled kernel. A block takes `tile_length` keys in the middle backward stage, and queries elsewhere.
+// One compiled kernel. Of those that only go over rows, the tiling has just the queries.
 struct Stage {
-  fmha::Pass pass;
   std::string kernel;
-  int tile_length;
+  Tiling tiling;
   int block_size;
-
-  // Tiles, heads and sequences.
-  [[nodiscard]] std::array<int64_t, 3> blocks(const fmha::Shape& shape) const;
-
-  // Empty where no grid holds that many blocks.
-  [[nodiscard]] std::optional<Launch> launch(const fmha::Shape& shape) const;
 };
 
-// `stages` is one kernel, or the three of fmha_bwd with the middle one first. Each must have a launch.
-std::unique_ptr<Schedule> schedule_stages(const std::vector<Stage>& stages, const fmha::Problem& problem);
+// All that one registered kernel may launch, the side passes apart.
+struct Stages {
+  Stage main;
+  std::optional<Stage> row_dots{};         // in fmha_bwd
+  std::optional<Stage> convert_dq{};       // likewise
+  std::optional<Stage> query_gradients{};  // for a deterministic run
+  std::optional<Stage> merge{};            // where the main one splits the keys
+};
+
+// Tiles, heads and sequences.
+using Blocks = std::array<int64_t, 3>;
+
+// Where keys are split, those of one share.
+Blocks main_blocks(const Stages& stages, const fmha::Problem& problem);
+
+bool fits_grids(const Stages& stages, const fmha::Problem& problem);
+
+// For a problem that fits.
+std::unique_ptr<Schedule> schedule_stages(const Stages& stages, const fmha::Problem& problem,
+                                          const Target& target);
 
 }  // namespace ck::portable

@@ -33,6 +33,23 @@ struct RandvalArguments {
   fmha::Features features;
 };
 
+inline constexpr std::string_view clear_sums_kernel = "portable_fmha_clear_dbias_sums";
+
+struct ClearSumsArguments {
+  ScoreWalk walk;
+  fmha::ScoreTensor sums;
+};
+
+// Adds all the entries along one axis to the first.
+inline constexpr std::string_view fold_sums_kernel = "portable_fmha_fold_dbias_sums";
+
+struct FoldSumsArguments {
+  ScoreWalk walk;  // with one entry on that axis
+  fmha::ScoreTensor sums;
+  int entries;
+  int64_t stride;
+};
+
 inline constexpr std::string_view round_dbias_kernel = "portable_fmha_round_dbias";
 
 struct RoundDbiasArguments {

@@ -99,6 +99,21 @@ CK_KERNEL(side_threads, 4) write_randval(const RandvalArguments args) {
   });
 }
 
+CK_KERNEL(side_threads, 4) clear_sums(const ClearSumsArguments args) {
+  for_own_runs<GlobalMatrix<float>::chunk_size>(args.walk, [&](const ScorePlace& at) {
+    at.row_of<float>(args.sums, args.walk.shape).write(0, at.key, {});
+  });
+}
+
+CK_KERNEL(side_threads, 4) fold_sums(const FoldSumsArguments args) {
+  for_own_runs<1>(args.walk, [&](const ScorePlace& at) {
+    float* const first = at.row_of<float>(args.sums, args.walk.shape).at(0, at.key);
+    float sum = 0;
+    for (int entry = 0; entry < args.entries; ++entry) sum += first[entry * args.stride];
+    *first = sum;
+  });
+}
+
 CK_KERNEL(side_threads, 4) round_dbias(const RoundDbiasArguments args) {
   const fmha::ScoreShape& shape = args.walk.shape;
   for_own_runs<GlobalMatrix<uint16_t>::chunk_size>(args.walk, [&](const ScorePlace& at) {
@@ -145,6 +160,8 @@ CK_KERNEL(side_threads, 4) sum_sink_gradient(const SinkGradientArguments args) {
 void add_side_entries(std::vector<Entry>& entries) {
   entries.push_back({std::string(clear_gaps_kernel), tile::kernel_handle<clear_gaps>()});
   entries.push_back({std::string(randval_kernel), tile::kernel_handle<write_randval>()});
+  entries.push_back({std::string(clear_sums_kernel), tile::kernel_handle<clear_sums>()});
+  entries.push_back({std::string(fold_sums_kernel), tile::kernel_handle<fold_sums>()});
   entries.push_back({std::string(round_dbias_kernel), tile::kernel_handle<round_dbias>()});
   entries.push_back(
       {std::string(sink_gradient_kernel), tile::kernel_handle<sum_sink_gradient>(), waves * sizeof(float)});

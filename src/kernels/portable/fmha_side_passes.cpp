@@ -10,6 +10,8 @@
 namespace ck::portable {
 namespace {
 
+constexpr int scores_per_thread = 16;
+
 Launch side_launch(std::string_view kernel, int64_t blocks) {
   return {kernel, {static_cast<uint32_t>(blocks), 1, 1}, side_threads};
 }
@@ -18,11 +20,20 @@ int64_t elements_of(const fmha::Problem& problem, ck_fmha_tensor slot) {
   return problem.uses(slot) ? problem.tensors[slot].desc.element_count() : 0;
 }
 
-int64_t blocks_to_walk(int64_t scores, const Target& target) {
-  constexpr int scores_per_thread = 16;
-  constexpr int blocks_per_unit = 32;
-  return std::min<int64_t>(ceil_div(scores, scores_per_thread * side_threads),
-                           int64_t{blocks_per_unit} * target.compute_units);
+int64_t elements_of(const fmha::ScoreShape& shape) {
+  return int64_t{shape[0]} * shape[1] * shape[2] * shape[3];
+}
+
+Launch walk_launch(std::string_view kernel, int64_t scores, int per_thread, const Target& target) {
+  constexpr int64_t blocks_per_unit = 32;
+  return side_launch(
+      kernel, std::min(ceil_div(scores, per_thread * side_threads), blocks_per_unit * target.compute_units));
+}
+
+fmha::ScoreShape sums_shape(const fmha::Problem& problem, fmha::ScoreShape least) {
+  const fmha::ScoreShape dbias = fmha::stored_shape(problem.tensors[CK_FMHA_DBIAS].desc);
+  std::ranges::transform(least, dbias, least.begin(), std::ranges::max);
+  return least;
 }
 
 // About as many as a sequence has queries.
@@ -35,52 +46,77 @@ int threads_per_sequence(const fmha::Problem& problem) {
 }  // namespace
 
 SidePasses::SidePasses(const fmha::Problem& problem, const Target& target, WorkspaceLayout& workspace,
-                       bool leaves_dbias)
+                       bool leaves_dbias, const fmha::ScoreShape& least_sums)
     : problem_(problem),
+      sums_shape_(problem.uses(CK_FMHA_DBIAS) && !leaves_dbias ? sums_shape(problem, least_sums)
+                                                               : fmha::ScoreShape{}),
+      clear_sums_(walk_launch(clear_sums_kernel, elements_of(sums_shape_), scores_per_thread, target)),
       clear_gaps_(
           side_launch(clear_gaps_kernel,
                       ceil_div(std::max(problem.total_q, problem.uses(CK_FMHA_DK) ? problem.total_k : 0),
                                gap_positions_per_block))),
-      randval_(side_launch(randval_kernel, blocks_to_walk(elements_of(problem, CK_FMHA_RANDVAL), target))),
-      round_dbias_(
-          side_launch(round_dbias_kernel,
-                      leaves_dbias ? 0 : blocks_to_walk(elements_of(problem, CK_FMHA_DBIAS), target))),
+      randval_(walk_launch(randval_kernel, elements_of(problem, CK_FMHA_RANDVAL), scores_per_thread, target)),
+      round_dbias_(walk_launch(round_dbias_kernel, leaves_dbias ? 0 : elements_of(problem, CK_FMHA_DBIAS),
+                               scores_per_thread, target)),
       sink_gradient_(side_launch(sink_gradient_kernel, elements_of(problem, CK_FMHA_DSINKS))) {
-  if (has_blocks(round_dbias_)) dbias_sums_ = workspace.reserve<float>(elements_of(problem, CK_FMHA_DBIAS));
+  if (!has_blocks(round_dbias_)) return;
+  dbias_sums_ = workspace.reserve<float>(elements_of(sums_shape_));
+  fmha::ScoreShape left = sums_shape_;
+  for (const int axis : {2, 3, 1, 0}) {
+    if (left[axis] == problem.tensors[CK_FMHA_DBIAS].desc.shape[axis]) continue;
+    left[axis] = 1;
+    folds_.push_back({walk_launch(fold_sums_kernel, elements_of(left), 1, target), left, axis});
+  }
 }
 
 void SidePasses::report(std::vector<Launch>& launches) const {
-  std::ranges::copy_if(std::array{clear_gaps_, randval_, round_dbias_, sink_gradient_},
-                       std::back_inserter(launches), has_blocks);
+  const auto add = [&](const Launch& launch) {
+    if (has_blocks(launch)) launches.push_back(launch);
+  };
+  add(clear_gaps_);
+  add(randval_);
+  for (const Fold& fold : folds_) add(fold.launch);
+  add(round_dbias_);
+  add(sink_gradient_);
 }
 
 fmha::ScoreTensor SidePasses::dbias_sums(const Bindings& bindings) const {
   if (!has_blocks(round_dbias_)) return {};
-  return fmha::dense_scores(dbias_sums_.in(bindings.workspace),
-                            fmha::stored_shape(problem_.tensors[CK_FMHA_DBIAS].desc));
+  return fmha::dense_scores(dbias_sums_.in(bindings.workspace), sums_shape_);
+}
+
+void SidePasses::report_clearing(std::vector<Launch>& launches) const {
+  if (has_blocks(clear_sums_)) launches.push_back(clear_sums_);
+}
+
+void SidePasses::clear_dbias_sums(const Bindings& bindings, Device& device, void* stream) const {
+  enqueue(clear_sums_, ClearSumsArguments{{sums_shape_, clear_sums_.grid[0]}, dbias_sums(bindings)}, device,
+          stream);
 }
 
 void SidePasses::run(const Bindings& bindings, const fmha::RowStatistic& row_dots, Device& device,
                      void* stream) const {
   if (std::ranges::none_of(std::array{clear_gaps_, randval_, round_dbias_, sink_gradient_}, has_blocks))
     return;
-  fmha::Arguments given = problem_.arguments(bindings);
-  const fmha::Features features = problem_.features(bindings);
+  const auto send = [&](const Launch& launch, const auto& arguments) {
+    enqueue(launch, arguments, device, stream);
+  };
   const auto walk = [&](const Launch& launch, ck_fmha_tensor slot) {
     return ScoreWalk{fmha::stored_shape(problem_.tensors[slot].desc), launch.grid[0]};
   };
-  enqueue(clear_gaps_, GapArguments{given, features, problem_.pass}, device, stream);
-  if (features.randval.data != nullptr) {
-    enqueue(randval_, RandvalArguments{walk(randval_, CK_FMHA_RANDVAL), given.shape, features}, device,
-            stream);
-  }
-  enqueue(round_dbias_,
-          RoundDbiasArguments{walk(round_dbias_, CK_FMHA_DBIAS), dbias_sums(bindings), features.dbias,
-                              problem_.bias_dtype},
-          device, stream);
+  fmha::Arguments given = problem_.arguments(bindings);
   given.d = row_dots;
-  enqueue(sink_gradient_, SinkGradientArguments{given, features, threads_per_sequence(problem_)}, device,
-          stream);
+  const fmha::Features features = problem_.features(bindings);
+  send(clear_gaps_, GapArguments{given, features, problem_.pass});
+  if (features.randval.data != nullptr)
+    send(randval_, RandvalArguments{walk(randval_, CK_FMHA_RANDVAL), given.shape, features});
+  const fmha::ScoreTensor sums = dbias_sums(bindings);
+  const std::array strides{sums.batch_stride, sums.head_stride, sums.query_stride, sums.key_stride};
+  for (const auto& [launch, left, axis] : folds_)
+    send(launch, FoldSumsArguments{{left, launch.grid[0]}, sums, sums_shape_[axis], strides[axis]});
+  send(round_dbias_,
+       RoundDbiasArguments{walk(round_dbias_, CK_FMHA_DBIAS), sums, features.dbias, problem_.bias_dtype});
+  send(sink_gradient_, SinkGradientArguments{given, features, threads_per_sequence(problem_)});
 }
 
 }  // namespace ck::portable

@@ -13,24 +13,38 @@ namespace ck::portable {
 // kernel leaves out: zeros in the gaps of group mode, RANDVAL, DBIAS and DSINKS.
 class SidePasses {
  public:
-  // It reserves the sums of DBIAS, unless the family has its own and rounds them too.
+  // It reserves the sums of DBIAS, unless the family has its own and rounds them too. They have its shape,
+  // but may be asked to be longer on axes over which it is summed, and are then folded in one order.
   SidePasses(const fmha::Problem& problem, const Target& target, WorkspaceLayout& workspace,
-             bool leaves_dbias = false);
+             bool leaves_dbias = false, const fmha::ScoreShape& least_sums = {});
 
   void report(std::vector<Launch>& launches) const;
 
-  // In fp32, dense, and null without a DBIAS. The main kernel's schedule clears and fills them.
+  // In fp32, dense, and null without a DBIAS. The main kernel adds to them.
   [[nodiscard]] fmha::ScoreTensor dbias_sums(const Bindings& bindings) const;
+
+  // For a schedule that doesn't clear the sums in another way.
+  void report_clearing(std::vector<Launch>& launches) const;
+  void clear_dbias_sums(const Bindings& bindings, Device& device, void* stream) const;
 
   // `row_dots` is D, for DSINKS. Like LSE, it is indexed in group mode by the position in the packed tensor.
   void run(const Bindings& bindings, const fmha::RowStatistic& row_dots, Device& device, void* stream) const;
 
  private:
+  struct Fold {
+    Launch launch;
+    fmha::ScoreShape left;
+    int axis;
+  };
+
   const fmha::Problem& problem_;
+  fmha::ScoreShape sums_shape_{};
   WorkspaceLayout::Part<float> dbias_sums_;
   // A launch that the problem doesn't need has an empty grid.
+  Launch clear_sums_;
   Launch clear_gaps_;
   Launch randval_;
+  std::vector<Fold> folds_;
   Launch round_dbias_;
   Launch sink_gradient_;
 };

@@ -2,10 +2,23 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 
 namespace ck::portable {
 
-// A forward block owns a tile of queries and streams keys; a backward block owns keys and streams queries.
+// The kernels that compute scores. The general ones take every feature at run time.
+enum class Job : uint8_t {
+  forward,
+  general_forward,
+  backward,
+  general_backward,
+  query_gradients,  // DQ and DBIAS, where they must be summed in one order
+};
+
+constexpr bool is_general(Job job) { return job != Job::forward && job != Job::backward; }
+constexpr bool owns_keys(Job job) { return job == Job::backward || job == Job::general_backward; }
+
+// A backward block owns a tile of keys and streams queries; the others own queries and stream keys.
 // Its waves share out the rows that it owns.
 struct Tiling {
   struct {
@@ -20,6 +33,8 @@ struct Tiling {
   bool holds_in_registers = false;
   // Forward: whether the next loads wait until the softmax is done, which eases the pressure on registers.
   bool loads_late = false;
+  // General forward: whether Q keeps its room, so that the first keys can load along with it.
+  bool starts_at_once = false;
   // Backward: so many waves own the same keys, and each sums its share of the channels of dK and dV.
   int channel_splits = 1;
   // Those waves all compute the same scores, or each takes a share of the queries and passes it on.
@@ -27,7 +42,7 @@ struct Tiling {
 };
 
 // The streamed tiles are double-buffered.
-inline constexpr int stages = 2;
+inline constexpr int stream_stages = 2;
 
 // Deals out a block's shared memory, as offsets in bytes.
 class SharedLayout {
@@ -50,14 +65,16 @@ class SharedLayout {
   int bytes_ = 0;
 };
 
-struct ForwardLayout : SharedLayout {
-  constexpr explicit ForwardLayout(const Tiling& tiling) : q(reserve_tile(tiling.queries, tiling.dims.q)) {
-    if (tiling.holds_in_registers) start_over();
-    k = reserve_tile(stages * tiling.keys, tiling.dims.q);
-    v = reserve_tile(stages * tiling.keys, tiling.dims.v);
+struct QueryOwnerLayout : SharedLayout {
+  constexpr QueryOwnerLayout(Job job, const Tiling& tiling) : q(reserve_tile(tiling.queries, tiling.dims.q)) {
+    if (job == Job::query_gradients) d_o = reserve_tile(tiling.queries, tiling.dims.v);
+    if (tiling.holds_in_registers && !tiling.starts_at_once) start_over();
+    k = reserve_tile(stream_stages * tiling.keys, tiling.dims.q);
+    v = reserve_tile(stream_stages * tiling.keys, tiling.dims.v);
   }
 
   int q;  // and O in the end
+  int d_o = 0;
   int k = 0;
   int v = 0;
 };
@@ -72,11 +89,11 @@ struct BackwardLayout : SharedLayout {
   constexpr explicit BackwardLayout(const Tiling& tiling)
       : k(reserve_tile(tiling.keys, tiling.dims.q)), v(reserve_tile(tiling.keys, tiling.dims.v)) {
     if (tiling.holds_in_registers) start_over();
-    q = reserve_tile(stages * tiling.queries, tiling.dims.q);
-    d_o = reserve_tile(stages * tiling.queries, tiling.dims.v);
+    q = reserve_tile(stream_stages * tiling.queries, tiling.dims.q);
+    d_o = reserve_tile(stream_stages * tiling.queries, tiling.dims.v);
     ds = reserve_tile(tiling.keys, tiling.queries);
     if (tiling.query_splits > 1) p = reserve_tile(tiling.keys, tiling.queries);
-    statistics = reserve(stages * tiling.queries * static_cast<int>(sizeof(QueryStatistics)));
+    statistics = reserve(stream_stages * tiling.queries * static_cast<int>(sizeof(QueryStatistics)));
   }
 
   int k;  // and dK in the end
@@ -87,5 +104,9 @@ struct BackwardLayout : SharedLayout {
   int p = 0;
   int statistics = 0;
 };
+
+constexpr int shared_bytes_of(Job job, const Tiling& tiling) {
+  return owns_keys(job) ? BackwardLayout(tiling).bytes() : QueryOwnerLayout(job, tiling).bytes();
+}
 
 }  // namespace ck::portable

@@ -129,16 +129,4 @@ Features Problem::features(const Bindings& bindings) const {
           .window = views.window()};
 }
 
-std::optional<std::string_view> Problem::first_extra_feature() const {
-  if (spec.signature.mode == Mode::group) return "mode=group";
-  if (spec.algorithm.bias == BiasKind::elementwise) return "bias=elementwise";
-  if (spec.algorithm.bias == BiasKind::alibi) return "bias=alibi";
-  if (spec.algorithm.has_dropout) return "dropout_p";
-  if (softcap > 0) return "softcap";
-  if (has_sinks) return "has_sinks";
-  if (has_dlse) return "has_dlse";
-  if (has_mask_tensor) return "has_mask_tensor";
-  return std::nullopt;
-}
-
 }  // namespace ck::fmha

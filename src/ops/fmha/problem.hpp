@@ -1,9 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
-#include <string>
-#include <string_view>
 
 #include "base/problem.hpp"
 #include "ops/fmha/arguments.hpp"
@@ -20,9 +17,6 @@ class Problem final : public ck::Problem {
   [[nodiscard]] Visibility visibility(Window current_window) const;
   [[nodiscard]] Arguments arguments(const Bindings& bindings) const;
   [[nodiscard]] Features features(const Bindings& bindings) const;
-
-  // The first thing asked for beyond batch mode, masks and grouped heads, as the caller spelled it.
-  [[nodiscard]] std::optional<std::string_view> first_extra_feature() const;
 
   [[nodiscard]] bool uses(ck_fmha_tensor slot) const { return tensors[slot].use != CK_USE_UNUSED; }
   [[nodiscard]] bool is_packed() const { return spec.signature.mode == Mode::group; }

@@ -30,9 +30,23 @@ const void* kernel_handle() {
   return reinterpret_cast<const void*>(Kernel);
 }
 
+// The kernel's one argument, read anew. In an outer loop this keeps the compiler from working out all that
+// follows from it beforehand, and from holding that in registers throughout.
+template <class Arguments>
+CK_DEVICE const Arguments& reread(const Arguments& /*argument*/) {
+  auto* segment = __builtin_amdgcn_kernarg_segment_ptr();
+  asm volatile("" : "+s"(segment));
+  return *(
+      const Arguments*)segment;  // NOLINT(modernize-avoid-c-style-cast): no other changes the address space
+}
+
 CK_DEVICE int thread_index() { return static_cast<int>(__builtin_amdgcn_workitem_id_x()); }
 CK_DEVICE int lane_index() { return thread_index() % warp_size; }
-CK_DEVICE int warp_index() { return __builtin_amdgcn_readfirstlane(thread_index() / warp_size); }
+
+// The same value, which the compiler now knows to be the same in every lane and keeps in a scalar register.
+CK_DEVICE int uniform(int value) { return __builtin_amdgcn_readfirstlane(value); }
+
+CK_DEVICE int warp_index() { return uniform(thread_index() / warp_size); }
 CK_DEVICE std::array<uint32_t, 3> block_index() {
   return {__builtin_amdgcn_workgroup_id_x(), __builtin_amdgcn_workgroup_id_y(),
           __builtin_amdgcn_workgroup_id_z()};
@@ -64,6 +78,7 @@ CK_DEVICE float shuffle_xor(float value, int mask) {
 CK_DEVICE bool any_lane(bool condition) { return __builtin_amdgcn_ballot_w64(condition) != 0; }
 
 CK_DEVICE float fast_exp2(float power) { return __builtin_amdgcn_exp2f(power); }
+CK_DEVICE float fast_reciprocal(float value) { return __builtin_amdgcn_rcpf(value); }
 
 // Rounds two values to 16 bits each, to nearest even.
 template <class Element>

@@ -46,11 +46,17 @@ const void* kernel_handle() {
   return reinterpret_cast<const void*>(+[](const void* arguments) { emulator::call(Kernel, arguments); });
 }
 
+template <class Arguments>
+const Arguments& reread(const Arguments& argument) {
+  return argument;  // NOLINT(bugprone-return-const-ref-from-parameter): it outlives the kernel
+}
+
 // It never changes within a thread, so the compiler may work out each address once.
 [[gnu::const]] int thread_index();
 inline int lane_index() { return static_cast<int>(static_cast<unsigned>(thread_index()) % warp_size); }
 inline int warp_index() { return static_cast<int>(static_cast<unsigned>(thread_index()) / warp_size); }
 std::array<uint32_t, 3> block_index();
+inline int uniform(int value) { return value; }
 
 void sync_block();
 inline void await_copies() {}
@@ -65,6 +71,8 @@ void atomic_add(float* sum, float term);
 inline float fast_exp2(float power) {
   return power < std::numeric_limits<float>::min_exponent - 1 ? 0 : std::exp2(power);
 }
+
+inline float fast_reciprocal(float value) { return 1 / value; }
 
 template <class Element>
 uint32_t pack(float low, float high) {

@@ -14,6 +14,11 @@ const void* kernel_handle() {
   return reinterpret_cast<const void*>(Kernel);
 }
 
+template <class Arguments>
+CK_DEVICE const Arguments& reread(const Arguments& argument) {
+  return argument;  // NOLINT(bugprone-return-const-ref-from-parameter): it outlives the kernel
+}
+
 CK_DEVICE int thread_index() { return static_cast<int>(threadIdx.x); }
 CK_DEVICE std::array<uint32_t, 3> block_index() { return {blockIdx.x, blockIdx.y, blockIdx.z}; }
 CK_DEVICE void sync_block() { __syncthreads(); }

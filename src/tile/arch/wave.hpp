@@ -7,6 +7,7 @@
 #include "tile/arch/amd.hpp"
 #include "tile/arch/mfma_floats.hpp"
 #include "tile/arch/mfma_fragments.hpp"
+#include "tile/arch/tanh.hpp"
 #elif defined(__CUDACC__)
 #include "tile/arch/sm80.cuh"
 #include "tile/arch/sm80_floats.cuh"
@@ -15,6 +16,7 @@
 #include "tile/arch/emulator.hpp"
 #include "tile/arch/mfma_floats.hpp"
 #include "tile/arch/mfma_fragments.hpp"
+#include "tile/arch/tanh.hpp"
 #endif
 
 // Keeps the loop that follows from being unrolled.

@@ -101,17 +101,41 @@ CK_DEVICE void load_tile(const Tile& to, const Matrix& from) {
   load.finish(to);
 }
 
-// Stores as much of a tile as fits, at the corner of a matrix.
-template <int Threads, class Tile>
-CK_DEVICE void store_tile(const Matrix& to, const Tile& from) {
+// Calls f(address, row, column) for each chunk that this thread moves.
+template <int Threads, class Tile, class Function>
+CK_DEVICE void for_own_chunks(const Tile& shared, Function f) {
   using Place = ChunkPlace<Threads, Tile>;
   CK_ROLLED
   for (int pass = 0; pass < Place::passes; ++pass) {
-    const Place place(from, pass);
-    if (place.exists)
-      to.write(Place::own_row() + place.row, Place::own_column() + place.column,
-               tile::load_chunk(place.address));
+    const Place place(shared, pass);
+    if (place.exists) f(place.address, Place::own_row() + place.row, Place::own_column() + place.column);
   }
+}
+
+// Stores as much of a tile as fits, at the corner of a matrix.
+template <int Threads, class Tile>
+CK_DEVICE void store_tile(const Matrix& to, const Tile& from) {
+  for_own_chunks<Threads>(
+      from, [&](uint32_t address, int row, int column) { to.write(row, column, tile::load_chunk(address)); });
+}
+
+// The next two are for rows that lie anywhere: row_of(row) is a matrix that starts with that row.
+template <int Threads, class Tile, class RowOf>
+CK_DEVICE void load_rows(const Tile& to, RowOf row_of) {
+  for_own_chunks<Threads>(to, [&](uint32_t address, int row, int column) {
+    const Matrix from = row_of(row);
+    if (!from.is_chunked()) return tile::store_chunk(address, from.gather(0, column));
+    tile::ChunkCopy copy;
+    copy.start(address, from.at(0, column), from.contains(0, column));
+    copy.finish(address);
+  });
+}
+
+template <int Threads, class Tile, class RowOf>
+CK_DEVICE void store_rows(RowOf row_of, const Tile& from) {
+  for_own_chunks<Threads>(from, [&](uint32_t address, int row, int column) {
+    row_of(row).write(0, column, tile::load_chunk(address));
+  });
 }
 
 }  // namespace ck::wave

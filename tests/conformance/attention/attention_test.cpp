@@ -13,18 +13,25 @@ namespace {
 
 TEST_CASE("every registered kernel runs and is right", "[attention][quick]") {
   suite().kernels_run.clear();
-  std::vector<Case> cases = in_every_width({
+  check_in_every_type(in_every_width({
       {.batch = 1, .seqlen_q = 200, .seqlen_k = 300},
       {.batch = 1, .heads_k = 1, .seqlen_q = 257, .mask = bottom_right()},
-  });
-  // Some kernels take only problems with a bias.
-  const Case biased{.batch = 1,
-                    .seqlen_q = 200,
-                    .seqlen_k = 300,
-                    .features = {.bias = Bias::of_input_type},
-                    .layouts = {{CK_FMHA_BIAS, aligned_rows}}};
-  std::ranges::copy(in_both_widths({biased}), std::back_inserter(cases));
-  check_in_every_type(cases);
+      {.batch = 1, .heads_q = 8, .heads_k = 1, .seqlen_q = 3, .seqlen_k = 500, .is_forward_only = true},
+  }));
+  // Some kernels take only problems with one feature, or with several.
+  constexpr std::array feature_sets{Features{.bias = Bias::of_input_type},
+                                    Features{.bias = Bias::alibi},
+                                    Features{.softcap = 2},
+                                    Features{.dropout_p = 0.1},
+                                    Features{.is_deterministic = true},
+                                    all_with_bias};
+  std::vector<Case> cases = with_each(feature_sets, {{.batch = 1,
+                                                      .heads_q = 1,
+                                                      .seqlen_q = 70,
+                                                      .seqlen_k = 136,
+                                                      .layouts = {{CK_FMHA_BIAS, aligned_rows}}}});
+  cases.push_back(packed({{70, 9}}, {{50, 70}}, {.heads_q = 1}));
+  check_in_every_type(in_every_width(cases));
   check_every_kernel_ran(
       {"fmha_fwd", "fmha_bwd", "fmha_bwd_ograd_dot_o", "fmha_bwd_dqdkdv", "fmha_bwd_convert_dq"});
 }

@@ -78,16 +78,34 @@ std::string describe(const Case& problem) {
   }
   if (problem.is_packed) text << " packed";
   if (problem.far_axis) text << " far:" << axis_names[*problem.far_axis];
+  for (const auto& [slot, list] : problem.bad_lists) {
+    text << ' ' << name_of(slot) << ':';
+    for (const int value : list) text << value << ',';
+  }
   if (problem.executions > 1) text << " executions:" << problem.executions;
   return text.str();
 }
 
 Case scaled_down(Case problem, double work_limit) {
   const auto whole_tiles = [](double size, double tile) { return std::ceil(size / tile) * tile; };
-  const double work_per_head = whole_tiles(problem.seqlen_q, 128) * whole_tiles(problem.seqlen_k, 128) *
-                               (whole_tiles(problem.hdim_q, 32) + whole_tiles(problem.hdim_v, 32));
-  const auto is_over = [&] { return work_per_head * problem.batch * problem.heads_q > work_limit; };
-  while (is_over() && problem.batch > 1 && !problem.group) problem.batch /= 2;
+  const auto work = [&] {
+    double scores = 0;
+    for (int sequence = 0; sequence < (problem.group ? problem.batch : 1); ++sequence) {
+      scores += whole_tiles(problem.queries(sequence).length, 128) *
+                whole_tiles(problem.keys(sequence).length, 128);
+    }
+    return scores * (problem.group ? 1 : problem.batch) * problem.heads_q *
+           (whole_tiles(problem.hdim_q, 32) + whole_tiles(problem.hdim_v, 32));
+  };
+  const double weight = problem.executions * (problem.is_plain() ? 1 : 3) *
+                        (problem.features.is_deterministic ? 2 : 1) * (problem.is_forward_only ? 0.125 : 1);
+  const auto is_over = [&] { return weight * work() > work_limit; };
+  while (is_over() && problem.batch > 1) {
+    problem.batch /= 2;
+    if (!problem.group) continue;
+    problem.group->q.lengths.resize(problem.batch);
+    problem.group->k.lengths.resize(problem.batch);
+  }
   const int group_size = problem.heads_q / problem.heads_k;
   while (is_over() && problem.heads_k > 1) {
     problem.heads_k /= 2;

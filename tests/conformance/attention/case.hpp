@@ -112,6 +112,9 @@ struct Case {
   int alignment = 16;                // pointers have this and no more
   std::optional<Axis> far_axis{};    // its last index times its stride passes 2^31 in every tensor
   int executions = 1;                // in a row, on one workspace
+  bool is_forward_only = false;
+  // Starts or lengths to bind in place of the right ones. The results then don't count, only where they go.
+  std::map<Slot, std::vector<int>> bad_lists{};
 
   [[nodiscard]] bool is_plain() const { return features == Features{} && !group; }
   [[nodiscard]] Extent queries(int64_t sequence) const;
@@ -125,7 +128,8 @@ std::string attributes_of(const Case& problem);
 std::string describe(const Case& problem);
 
 // The case with fewer sequences, and then fewer heads, until its forward pass on whole tiles takes at most
-// `work_limit` multiplications. Lengths and head dimensions stay, since they decide where tiles end.
+// `work_limit` multiplications, which count for more with features and repeated executions. Lengths and head
+// dimensions stay, since they decide where tiles end.
 Case scaled_down(Case problem, double work_limit);
 
 }  // namespace ck::test

@@ -19,7 +19,7 @@ HostTensor<float> draw_kept_scores(const Case& problem, const std::string& devic
                   .seqlen_k = problem.seqlen_k,
                   .hdim_q = 8,
                   .features = {.dropout_p = problem.features.dropout_p}};
-  const MemoryMap map = map_memory(bare, false);
+  const MemoryMap map = map_memory(bare);
   DevicePool pool(device);
   Arena arena(pool, map.slab_bytes);
   ckplan::Plan plan("fmha_fwd", device, AttributeList(attributes_of(bare)).attributes());

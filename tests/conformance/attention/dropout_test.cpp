@@ -8,7 +8,6 @@
 #include <numeric>
 
 #include "conformance/attention/run.hpp"
-#include "conformance/attention/trial.hpp"
 #include "conformance/attention/variants.hpp"
 #include "conformance/suite.hpp"
 
@@ -18,7 +17,6 @@ namespace {
 using Catch::Matchers::WithinRel;
 
 HostTensor<float> draw(const Case& problem, DropoutStream stream = usual_stream) {
-  if (!is_offered(problem, {"fmha_fwd"})) SKIP("the device has no dropout");
   return draw_kept_scores(problem, suite().device, stream);
 }
 

@@ -1,12 +1,9 @@
-// Biases, boolean masks, the soft cap, sinks, the gradient of LSE and deterministic runs.
+// Biases, boolean masks, the soft cap, sinks and the gradient of LSE.
 #include <catch2/catch_test_macros.hpp>
 
 #include "conformance/attention/operands.hpp"
 #include "conformance/attention/run.hpp"
-#include "conformance/attention/trial.hpp"
 #include "conformance/attention/variants.hpp"
-#include "conformance/suite.hpp"
-#include "support/attribute_list.hpp"
 
 namespace ck::test {
 namespace {
@@ -14,19 +11,6 @@ namespace {
 constexpr Features learned_bias{.bias = Bias::of_input_type, .has_bias_grad = true};
 constexpr Features learned_fp32_bias{.bias = Bias::fp32, .has_bias_grad = true};
 constexpr Layout one_sequence = score_broadcasts[0b1110];
-
-// Each case with each set of features.
-std::vector<Case> with_each(const auto& feature_sets, const std::vector<Case>& cases) {
-  std::vector<Case> all;
-  for (const Features& features : feature_sets) {
-    for (const Case& problem : cases) all.emplace_back(problem).features = features;
-  }
-  return all;
-}
-
-std::vector<Case> with_all_features(const std::vector<Case>& cases) {
-  return with_each(std::array{all_with_bias, all_with_alibi}, cases);
-}
 
 TEST_CASE("each feature alone, and all together", "[attention][features][quick]") {
   const Case problem{.batch = 1, .heads_q = 4, .heads_k = 2, .seqlen_q = 136, .seqlen_k = 200};
@@ -86,6 +70,18 @@ TEST_CASE("a bias with aligned rows that end in NaN, on and around tile edges", 
   check_in_alternating_types(in_both_widths(with_each(std::array{learned_bias, all_with_bias}, cases)));
 }
 
+// Hopper sums DBIAS in another way where padding it to whole fragments costs little.
+TEST_CASE("DBIAS of sizes near whole fragments", "[attention][features]") {
+  std::vector<Case> cases;
+  for (const auto& [queries, keys] : {std::pair{200, 208}, {197, 197}}) {
+    for (const Layout& layout : {aligned_rows, one_sequence})
+      cases.push_back(
+          {.heads_q = 1, .seqlen_q = queries, .seqlen_k = keys, .layouts = {{CK_FMHA_BIAS, layout}}});
+  }
+  check_in_alternating_types(in_both_widths(with_each(std::array{learned_bias}, cases)));
+  check_in_alternating_types(with_each(std::array{learned_fp32_bias, all_with_bias}, cases));
+}
+
 TEST_CASE("the tensors of features in each layout", "[attention][features]") {
   std::vector<Case> cases{{.seqlen_q = 70, .seqlen_k = 136, .alignment = 2}};
   for (const Layout& layout : any_tensor_layouts)
@@ -134,7 +130,9 @@ TEST_CASE("a boolean mask that shows only the first 4 by 4 scores", "[attention]
 TEST_CASE("a key that a boolean mask hides may be NaN in the forward pass", "[attention][features]") {
   constexpr std::array feature_sets{Features{.hidden = Hidden::nan_keys},
                                     Features{.bias = Bias::fp32, .hidden = Hidden::nan_keys, .softcap = 5}};
-  check_in_every_type(with_each(feature_sets, {{.batch = 1, .seqlen_q = 70, .seqlen_k = 200}}));
+  check_in_every_type(
+      with_each(feature_sets, {{.batch = 1, .seqlen_q = 70, .seqlen_k = 200, .is_forward_only = true},
+                               packed({{70, 9}}, {{200, 30}}, {.hdim_q = 136, .is_forward_only = true})}));
 }
 
 TEST_CASE("features with extreme scores and scales", "[attention][features]") {
@@ -178,34 +176,6 @@ TEST_CASE("features with many keys or many queries", "[attention][features][scal
       {.batch = 13, .heads_q = 2, .seqlen_q = 5, .seqlen_k = 1030},
       {.batch = 1, .heads_q = 4, .heads_k = 1, .seqlen_q = 900, .seqlen_k = 77, .executions = 2},
   }));
-}
-
-TEST_CASE("deterministic runs with grouped heads give the same bits", "[attention][features]") {
-  std::vector<Case> cases = with_each(std::array{Features{}, all_with_bias},
-                                      {{.heads_q = 6,
-                                        .heads_k = 2,
-                                        .seqlen_q = 130,
-                                        .seqlen_k = 300,
-                                        .hdim_q = 32,
-                                        .mask = bottom_right(),
-                                        .layouts = {{CK_FMHA_BIAS, score_broadcasts[0b1010]}},
-                                        .executions = 20}});
-  for (Case& problem : cases) problem.features.is_deterministic = true;
-  check_cases(cases);
-}
-
-TEST_CASE("deterministic backward at 131072 tokens needs at most twice the workspace",
-          "[attention][features]") {
-  const Case usual{.batch = 1, .heads_q = 8, .heads_k = 2, .seqlen_q = 131072, .hdim_q = 128};
-  Case deterministic = usual;
-  deterministic.features.is_deterministic = true;
-  if (!is_offered(deterministic, {"fmha_bwd"})) SKIP("the device has no deterministic backward pass");
-  const auto workspace_bytes = [](const Case& problem) {
-    return ckplan::Plan("fmha_bwd", suite().device, AttributeList(attributes_of(problem)).attributes())
-        .info()
-        .workspace_bytes;
-  };
-  CHECK(workspace_bytes(deterministic) <= 2 * workspace_bytes(usual));
 }
 
 }  // namespace

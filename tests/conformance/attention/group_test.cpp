@@ -1,24 +1,13 @@
 // Group mode. In every case the rows that belong to no sequence are NaN in the inputs, and 0 in the outputs.
-#include <algorithm>
 #include <catch2/catch_test_macros.hpp>
+#include <limits>
 
 #include "conformance/attention/run.hpp"
 #include "conformance/attention/variants.hpp"
+#include "conformance/suite.hpp"
 
 namespace ck::test {
 namespace {
-
-// The case on these sequences, with the longest of them declared.
-Case packed(const Packing& queries, const Packing& keys, Case problem = {}) {
-  const auto longest = [](const Packing& packing) {
-    return packing.lengths.empty() ? 0 : std::ranges::max(packing.lengths);
-  };
-  problem.batch = static_cast<int>(queries.lengths.size());
-  problem.seqlen_q = longest(queries);
-  problem.seqlen_k = longest(keys);
-  problem.group = {queries, keys};
-  return problem;
-}
 
 TEST_CASE("packed sequences, plain and with all features", "[attention][features][group][quick]") {
   std::vector<Case> cases;
@@ -99,16 +88,49 @@ TEST_CASE("offsets beyond 2^31 elements in packed sequences", "[attention][featu
   check_far_cases({packed({{30, 70}}, {{60, 40}}, {.features = all_with_alibi, .far_axis = position_axis})});
 }
 
-TEST_CASE("deterministic runs on packed sequences give the same bits", "[attention][features][group]") {
-  Case problem = packed({{130, 0, 70}}, {{200, 3, 129}},
-                        {.heads_q = 4,
-                         .heads_k = 1,
-                         .hdim_q = 32,
-                         .features = all_with_bias,
-                         .layouts = {{CK_FMHA_BIAS, score_broadcasts[0b1010]}},
-                         .executions = 5});
-  problem.features.is_deterministic = true;
-  check_cases({problem});
+// A persistent block then goes on from one sequence to another, past empty ones.
+TEST_CASE("many more packed tiles than blocks", "[attention][features][group][scale]") {
+  Packing queries{.lengths = {}, .gap = 1};
+  Packing keys;
+  for (int sequence = 0; sequence < 90; ++sequence) {
+    queries.lengths.push_back(sequence % 11 == 3 ? 0 : ((sequence * 53) + 140) % 270);
+    keys.lengths.push_back(sequence % 13 == 5 ? 0 : ((sequence * 71) + 260) % 300);
+  }
+  check_in_alternating_types({
+      packed(queries, keys,
+             {.heads_q = 4, .heads_k = 2, .hdim_q = 32, .mask = bottom_right(), .executions = 2}),
+      packed(queries, keys, {.hdim_q = 128, .mask = generic(60, 9), .features = {.is_deterministic = true}}),
+      packed(queries, keys, {.mask = top_left(), .features = all_with_alibi}),
+  });
+}
+
+TEST_CASE("bad starts and lengths of sequences lead nowhere outside the tensors",
+          "[attention][features][group]") {
+  if (suite().is_cpu()) SKIP("the CPU refuses them, as the tests of the API show");
+  constexpr int most = std::numeric_limits<int>::max();
+  constexpr int least = std::numeric_limits<int>::min();
+  const std::vector<std::vector<int>> starts{
+      {-5, 40, 100, 4000}, {140, 70, 20, 0}, {0, most, least, most}, {0, 200, 0, 200}, {least, least, -1, 0}};
+  const std::vector<int> lengths{most, -1, 5000};
+  Features ordered = all_with_bias;
+  ordered.is_deterministic = true;
+  std::vector<Case> cases;
+  for (const Features& features : {Features{}, Features{.is_deterministic = true}, all_with_bias, ordered}) {
+    for (size_t index = 0; index < starts.size(); ++index) {
+      // Every other problem has few queries.
+      const Packing queries{index % 2 == 0 ? std::vector{70, 5, 60} : std::vector{2, 1, 3}, 1, 130};
+      Case& problem = cases.emplace_back(packed(queries, {{20, 140, 30}, 1},
+                                                {.heads_k = 1,
+                                                 .mask = bottom_right(),
+                                                 .features = features,
+                                                 .layouts = {{CK_FMHA_BIAS, score_broadcasts[0b1110]}}}));
+      problem.bad_lists = {{CK_FMHA_SEQSTART_Q, starts[index]},
+                           {CK_FMHA_SEQSTART_K, starts[index * 2 % starts.size()]},
+                           {CK_FMHA_SEQLEN_Q, lengths},
+                           {CK_FMHA_SEQLEN_K, lengths}};
+    }
+  }
+  check_in_alternating_types(cases);
 }
 
 }  // namespace

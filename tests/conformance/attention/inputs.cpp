@@ -106,6 +106,10 @@ HostTensor<double> make_integers(const Case& problem, Slot slot) {
     std::ranges::copy(std::array{usual_stream.seed, usual_stream.offset}, values.begin());
     return tensor;
   }
+  if (problem.bad_lists.contains(slot)) {
+    std::ranges::copy(problem.bad_lists.at(slot), values.begin());
+    return tensor;
+  }
   const auto [queries, keys] = problem.group.value_or(Packings{});
   const Packing& packing = slot == CK_FMHA_SEQSTART_Q || slot == CK_FMHA_SEQLEN_Q ? queries : keys;
   const bool holds_starts = slot == CK_FMHA_SEQSTART_Q || slot == CK_FMHA_SEQSTART_K;
@@ -120,8 +124,12 @@ std::vector<bool> nan_positions(const Case& problem, Slot slot) {
   if (problem.group && is_per_token(kind_of(problem, slot))) {
     is_nan = positions_in_use(problem, slot);
     is_nan.flip();
-  } else if (slot == CK_FMHA_K && problem.features.hidden == Hidden::nan_keys) {
-    for (int64_t key = 0; key < std::ssize(is_nan); ++key) is_nan[key] = is_nan_key(key);
+  }
+  if ((slot == CK_FMHA_K || slot == CK_FMHA_V) && problem.features.hidden == Hidden::nan_keys) {
+    for (int sequence = 0; sequence < problem.batch; ++sequence) {
+      const Extent keys = problem.keys(sequence);
+      for (int key = 0; key < keys.length; ++key) is_nan[keys.start + key] = is_nan_key(key);
+    }
   }
   return is_nan;
 }

@@ -50,7 +50,7 @@ Spread spread_along(const Case& problem, Axis axis) {
 
 }  // namespace
 
-MemoryMap map_memory(const Case& problem, bool has_stage_operands) {
+MemoryMap map_memory(const Case& problem) {
   MemoryMap map{.views = {}, .slab_bytes = guard_bytes, .spread = {}};
   if (problem.far_axis) map.spread = spread_along(problem, *problem.far_axis);
   if (problem.is_packed) {
@@ -58,9 +58,7 @@ MemoryMap map_memory(const Case& problem, bool has_stage_operands) {
     append_packed(map, problem, {CK_FMHA_DQ, CK_FMHA_DK, CK_FMHA_DV});
   }
   for (const Slot slot : slots_of(problem)) {
-    const bool is_needed = has_stage_operands || (slot != CK_FMHA_D && slot != CK_FMHA_DQ_ACC);
-    if (is_needed && !map.views.contains(slot))
-      map.views[slot] = append(map, problem, slot, shape_of(problem, slot));
+    if (!map.views.contains(slot)) map.views[slot] = append(map, problem, slot, shape_of(problem, slot));
   }
   return map;
 }

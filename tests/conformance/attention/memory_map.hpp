@@ -13,6 +13,6 @@ struct MemoryMap {
 };
 
 // Lays the operands out one after the other, with guard bands around each.
-MemoryMap map_memory(const Case& problem, bool has_stage_operands);
+MemoryMap map_memory(const Case& problem);
 
 }  // namespace ck::test

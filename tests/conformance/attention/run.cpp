@@ -39,10 +39,7 @@ void check_cases(std::vector<Case> cases) {
   std::erase_if(cases, [](const Case& problem) {
     return !has_offered_type(problem) || describe(problem).find(suite().only) == std::string::npos;
   });
-  const size_t refused = std::erase_if(
-      cases, [](const Case& problem) { return !is_offered(problem, {"fmha_fwd", "fmha_bwd"}); });
   if (cases.empty()) SKIP("no case is left for this device and --only");
-  if (refused > 0) WARN("skipped " << refused << " cases with features that the device refuses");
 
   std::vector<Case> scaled;
   std::ranges::transform(cases, std::back_inserter(scaled), within_work_limit);

@@ -7,7 +7,7 @@
 namespace ck::test {
 
 // Runs each case through every kernel that takes it, and then forward into backward as a user would.
-// Cases of a type or with a feature that the device doesn't offer are left out.
+// On a GPU fp32 cases are left out, and any other refusal is a failure.
 void check_cases(std::vector<Case> cases);
 
 // Each case in every type that the device offers.

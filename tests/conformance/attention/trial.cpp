@@ -22,11 +22,6 @@ using Slots = std::vector<Slot>;
 
 constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
 
-bool has_stage_ops(const Case& problem) {
-  return suite().kernels.contains("fmha_bwd_dqdkdv") &&
-         is_offered(problem, {"fmha_bwd_ograd_dot_o", "fmha_bwd_dqdkdv", "fmha_bwd_convert_dq"});
-}
-
 Plan without_randval(Plan plan) {
   if (plan.tensor(CK_FMHA_RANDVAL).use != CK_USE_UNUSED) plan.set_tensor(CK_FMHA_RANDVAL, nullptr);
   return plan;
@@ -37,7 +32,7 @@ class Trial {
   Trial(const Case& problem, const Reference& reference)
       : problem_(problem),
         reference_(reference),
-        map_(map_memory(problem, has_stage_ops(problem))),
+        map_(map_memory(problem)),
         arena_(suite().tensor_memory, map_.slab_bytes, map_.spread),
         attributes_(attributes_of(problem) + strides_attributes()) {
     for (const auto& [slot, values] : reference.inputs) write_input(slot, values);
@@ -48,14 +43,15 @@ class Trial {
 
   void check() {
     INFO("attributes: " << attributes_);
+    if (!problem_.bad_lists.empty()) return check_bounds();
     check_every_kernel("fmha_fwd", {CK_FMHA_O, CK_FMHA_LSE, CK_FMHA_RANDVAL});
-    if (problem_.features.hidden == Hidden::nan_keys) return;
+    if (problem_.is_forward_only) return;
     // From the oracle, so that a fault in one pass doesn't show up in the other.
     for (const Slot slot : {CK_FMHA_O, CK_FMHA_LSE}) write_input(slot, reference_.outputs.at(slot).exact);
     check_every_kernel("fmha_bwd",
                        {CK_FMHA_DQ, CK_FMHA_DK, CK_FMHA_DV, CK_FMHA_DBIAS, CK_FMHA_DSINKS, CK_FMHA_RANDVAL});
     check_forward_into_backward();
-    if (map_.views.contains(CK_FMHA_D)) check_stages();
+    check_stages();
   }
 
  private:
@@ -78,6 +74,21 @@ class Trial {
     }
   }
 
+  void check_bounds() {
+    for (const char* op :
+         {"fmha_fwd", "fmha_bwd", "fmha_bwd_ograd_dot_o", "fmha_bwd_dqdkdv", "fmha_bwd_convert_dq"}) {
+      for (Plan& plan : forced_plans(op)) {
+        INFO("kernel " << plan.info().kernel);
+        run_on_workspace(plan, {}, 1);
+        for (const auto& [slot, place] : map_.views) {
+          if (plan.tensor(slot).use != CK_USE_UNUSED && plan.tensor(slot).direction != CK_DIRECTION_IN)
+            arena_.accept(place);
+        }
+        check_outputs({});
+      }
+    }
+  }
+
   // The arena holds the outputs that were last accepted, so any other bit shows as a stray write.
   void check_repeats(const Plan& plan) {
     for (int execution = 0; execution < problem_.executions; ++execution) {
@@ -86,6 +97,16 @@ class Trial {
       const bool gives_same_bits = !arena_.first_stray_write();
       CHECK(gives_same_bits);
     }
+  }
+
+  void check_repeated_sums(Plan& plan, const Slots& outputs) {
+    const HostTensor<float> first = arena_.accept(view(CK_FMHA_DQ_ACC));
+    arena_.fill(view(CK_FMHA_DQ_ACC), 0);
+    run_on_workspace(plan, outputs, problem_.executions);
+    const HostTensor<float> second = arena_.accept(view(CK_FMHA_DQ_ACC));
+    const bool gives_same_sums = std::ranges::equal(first.values(), second.values());
+    CHECK(gives_same_sums);
+    check_outputs(outputs);
   }
 
   // The dispatcher's kernels, with no workspace given, RANDVAL unbound and no wait between the passes.
@@ -119,6 +140,7 @@ class Trial {
       for (float& sum : sums.values()) sum /= static_cast<float>(problem_.executions);
       check_values(CK_FMHA_DQ_ACC, sums, CK_FMHA_DQ);
       check_outputs(outputs);
+      if (problem_.features.is_deterministic) check_repeated_sums(plan, outputs);
     }
     write_input(CK_FMHA_DQ_ACC, sums);
     check_every_kernel("fmha_bwd_convert_dq", {CK_FMHA_DQ});
@@ -213,12 +235,6 @@ class Trial {
 };
 
 }  // namespace
-
-bool is_offered(const Case& problem, const std::vector<std::string>& ops) {
-  if (problem.is_plain() || suite().is_cpu()) return true;
-  return std::ranges::all_of(
-      ops, [&](const std::string& op) { return plan_if_supported(op, attributes_of(problem)).has_value(); });
-}
 
 void check_on_device(const Case& problem, const Reference& reference) { Trial(problem, reference).check(); }
 

@@ -1,6 +1,8 @@
 // The masks, lengths and layouts that cases are made of.
 #pragma once
 
+#include <algorithm>
+
 #include "conformance/attention/case.hpp"
 
 namespace ck::test {
@@ -81,6 +83,31 @@ inline std::map<Slot, Layout> everywhere(const Layout& layout) {
   std::map<Slot, Layout> layouts;
   for (int slot = 0; slot <= CK_FMHA_MASK; ++slot) layouts[static_cast<Slot>(slot)] = layout;
   return layouts;
+}
+
+// The case on these sequences, with the longest of them declared.
+inline Case packed(const Packing& queries, const Packing& keys, Case problem = {}) {
+  const auto longest = [](const Packing& packing) {
+    return packing.lengths.empty() ? 0 : std::ranges::max(packing.lengths);
+  };
+  problem.batch = static_cast<int>(queries.lengths.size());
+  problem.seqlen_q = longest(queries);
+  problem.seqlen_k = longest(keys);
+  problem.group = {queries, keys};
+  return problem;
+}
+
+// Each case with each set of features.
+std::vector<Case> with_each(const auto& feature_sets, const std::vector<Case>& cases) {
+  std::vector<Case> all;
+  for (const Features& features : feature_sets) {
+    for (const Case& problem : cases) all.emplace_back(problem).features = features;
+  }
+  return all;
+}
+
+inline std::vector<Case> with_all_features(const std::vector<Case>& cases) {
+  return with_each(std::array{all_with_bias, all_with_alibi}, cases);
 }
 
 // Each case with each pair of hdim_q and hdim_v.

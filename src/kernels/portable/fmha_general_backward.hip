@@ -1,0 +1,17 @@
+// The instances of the middle backward stage with every feature.
+#include "kernels/portable/entries.hpp"
+#include "kernels/portable/fmha_backward.hpp"
+
+namespace ck::portable {
+namespace {
+
+template <class Element, int Instance>
+struct Compiled : Backward<Element, Job::general_backward, Instance> {};
+
+}  // namespace
+
+void add_general_backward_entries(std::vector<Entry>& entries) {
+  add_entries<Compiled, Job::general_backward>(entries);
+}
+
+}  // namespace ck::portable

@@ -1,0 +1,100 @@
+// DQ and DBIAS of a deterministic run. A block owns queries and computes the gradients of their scores once
+// more, so that every sum has one thread, which adds its terms in one order. No block waits for another.
+//
+// Along an axis over which DBIAS is summed the grid may be shorter than the problem. Blocks stride over the
+// rest, and each has a part of `dbias_sums` to itself, which the side passes then fold.
+#include "kernels/portable/entries.hpp"
+#include "kernels/portable/fmha_feature_scores.hpp"
+#include "kernels/portable/fmha_query_owner.hpp"
+
+namespace ck::portable {
+namespace {
+
+template <class Element, int Instance>
+struct QueryGradients : QueryOwner<Element, Job::query_gradients, Instance> {
+  using Block = QueryOwner<Element, Job::query_gradients, Instance>;
+  using Block::keys, Block::queries, Block::rows, Block::threads, Block::tiling;
+  using WaveScores = FeatureScores<Element, RowsAre::queries, rows, keys>;
+  using Gradient = wave::Accumulator<rows, tiling.dims.q>;
+
+  CK_DEVICE static void run(const KernelArguments& args) {
+    const BlockPlace place(args);
+    for (int batch = place.batch; batch < args.shape.batch; batch += args.blocks[2]) {
+      const auto sequence = SequenceView::in_either_mode(args, batch);
+      for (int head = place.head; head < args.shape.heads_q; head += args.blocks[1]) {
+        sequence.for_own_tiles(
+            place.mirrored_tile, ceil_div(sequence.queries(), queries),
+            [&](const SequenceView& view, int index) { run_tile(view, place, head, index * queries); });
+      }
+    }
+  }
+
+  // The block's part of the sums, moved to lie under the tile of scores with this corner.
+  CK_DEVICE static fmha::ScoreTensor own_sums(const KernelArguments& args, const BlockPlace& place,
+                                              int first_query, int first_key) {
+    const fmha::ScoreTensor& sums = args.dbias_sums;
+    if (sums.data == nullptr) return {};
+    const int64_t origin = sums.index(place.batch, place.head, (place.mirrored_tile * queries) - first_query,
+                                      args.features.dbias.key_stride == 0 ? -first_key : 0);
+    return {static_cast<float*>(sums.data) + origin, 0, 0, sums.query_stride, sums.key_stride};
+  }
+
+  CK_DEVICE static void run_tile(const SequenceView& sequence, const BlockPlace& place, int head,
+                                 int first_query) {
+    const KernelArguments& args = sequence.args;
+    const fmha::Shape& shape = args.shape;
+    const TileRows owned{first_query, head};
+    const TileRows own = owned.from(Block::own_row());
+    const fmha::Range steps = Block::steps_of(sequence, owned, queries);
+    const fmha::Range own_steps = Block::steps_of(sequence, own, rows);
+    if (steps.empty()) return;
+
+    wave::load_tile<threads>(Block::q_tile(),
+                             sequence.queries_of(args.q, head, shape.hdim_q).from(first_query));
+    wave::load_tile<threads>(Block::d_o_tile(),
+                             sequence.queries_of(args.d_o, head, shape.hdim_v).from(first_query));
+    if (tiling.holds_in_registers) wave::await_loads();
+    const auto q = Block::hold(Block::q_tile());
+    const auto d_o = Block::hold(Block::d_o_tile());
+    if (tiling.holds_in_registers) tile::sync_block();
+
+    typename Block::KeyStream stream(sequence, head);
+    stream.start(steps.begin);
+    WaveScores scores(sequence, own.first);
+    scores.enter_heads(head);
+    QueryStatistics statistics[Gradient::rows_per_lane];
+    static_for<Gradient::rows_per_lane>([&](int slot) {
+      statistics[slot] = statistics_from(sequence.read(args.lse, head, scores.position(slot)),
+                                         sequence.read(args.d, head, scores.position(slot)));
+    });
+
+    Gradient dq;
+    for (int step = steps.begin; step < steps.end; ++step) {
+      stream.finish(step);
+      wave::await_loads();
+      if (step + 1 < steps.end) stream.start(step + 1);
+      if (!own_steps.contains(step)) continue;
+      auto p = wave::product(q, stream.k(step));
+      const auto ds = scores.differentiate(
+          p, step * keys, [&] { return wave::product(d_o, stream.v(step)); },
+          [&](int slot, int /*key*/) { return statistics[slot]; },
+          own_sums(args, place, first_query, step * keys));
+      wave::multiply(dq, ds.template rounded<Element>(), stream.k(step).transposed());
+    }
+
+    const auto dq_acc = sequence.queries_of<float>(args.dq_acc, head, shape.hdim_q);
+    dq.for_each([&](int slot, int channel, float sum) {
+      if (dq_acc.contains(scores.position(slot), channel))
+        tile::atomic_add(dq_acc.at(scores.position(slot), channel), sum * args.scale);
+    });
+    tile::sync_block();
+  }
+};
+
+}  // namespace
+
+void add_query_gradient_entries(std::vector<Entry>& entries) {
+  add_entries<QueryGradients, Job::query_gradients>(entries);
+}
+
+}  // namespace ck::portable
