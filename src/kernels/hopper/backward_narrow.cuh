@@ -46,7 +46,7 @@ class NarrowProducts {
   // dV's product can run under the arithmetic for dS only where registers can hold P twice.
   static constexpr bool has_spare_registers = Block::tile_queries == 64 || Block::hdim_q == 32;
   static constexpr bool goes_by_parts =
-      Block::scores == Scores::general || (Block::scores != Scores::plain && !has_spare_registers);
+      Block::scores == Scores::general || (Block::scores == Scores::biased && !has_spare_registers);
   static constexpr bool starts_dv_early = has_spare_registers && !goes_by_parts;
 
   struct Operands {
@@ -104,6 +104,7 @@ class NarrowProducts {
     }
     ScoreTile dp;
     start_scores(dp, block_.v, block_.d_o[stage]);
+    if (warp_.features().reads_tensors()) at.visible = warp_.visible_scores(at);
     finish<1>(p);
     Gradients<Block::tile_queries> gradients(warp_.features(), at, kept);
     gradients.to_probabilities(p, args_.scale_log2, references, [&] { return bias; });
@@ -114,7 +115,7 @@ class NarrowProducts {
     gradients.scale_by_cap_slope(p);
     const auto row_dots = warp_.row_dots(stage);
     if (warp_.is_masked(steps)) {
-      const LaneMask visible = warp_.visible_scores(at);
+      const LaneMask visible = warp_.features().reads_tensors() ? at.visible : warp_.visible_scores(at);
       p.fill_outside(visible, 0);
       if constexpr (is_capped) operands.p.clear_outside(visible);
     }

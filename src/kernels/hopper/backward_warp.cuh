@@ -65,7 +65,10 @@ class BackwardWarp {
       const int key = at.row + tile::row_in_warp(row);
       return visibility_.queries_seeing({key, key + 1});
     };
-    return features_.under_mask(tile::LaneMask::inside(seeing_queries, at.column), at);
+    const bool is_inside_band =
+        features_.reads_tensors() && unmasked_tiles_.contains(at.column / Block::tile_queries);
+    return features_.under_mask(
+        is_inside_band ? tile::LaneMask{} : tile::LaneMask::inside(seeing_queries, at.column), at);
   }
 
   // These start their loads, for `Columns` queries from the `first`.

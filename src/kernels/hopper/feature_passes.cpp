@@ -42,9 +42,9 @@ int64_t blocked_floats(const fmha::Problem& problem) {
   return dense_strides(in_blocks(dbias_shape(problem)), BlockedSums::block_floats)[0];
 }
 
-uint32_t blocks_to_walk(int64_t scores, const Target& target) {
-  return static_cast<uint32_t>(
-      std::min<int64_t>(ceil_div(scores, 32 * streaming_block_size), 32 * target.compute_units));
+// For a kernel that strides over its blocks.
+uint32_t grid_for(int64_t blocks, const Target& target) {
+  return static_cast<uint32_t>(std::min<int64_t>(blocks, 32 * target.compute_units));
 }
 
 }  // namespace
@@ -84,12 +84,15 @@ FeaturePasses::FeaturePasses(const fmha::Problem& problem, const Tiling& tiling,
       side_passes_(problem, target, workspace, has_blocked_dbias(problem)) {
   if (has_blocked_dbias(problem)) {
     dbias_blocks_ = workspace.reserve<float>(blocked_floats(problem));
-    round_blocks_.grid[0] = blocks_to_walk(blocked_floats(problem), target);
+    round_blocks_.grid[0] = grid_for(ceil_div(blocked_floats(problem), 32 * streaming_block_size), target);
   }
   if (tiling.has_bias_tiles() && has_mappable_bias(problem))
     bias_box_rows_ = is_transposed() ? tiling.queries : tiling.queries / tiling.warp_groups;
   if (!problem.uses(CK_FMHA_MASK)) return;
-  pack_mask_.grid[0] = blocks_to_walk(dense_strides(mask_shape(), 1)[0], target);
+  const auto [batches, heads, rows, columns] = mask_shape();
+  constexpr int side = PackedMask::columns_per_tile;
+  pack_mask_.grid[0] =
+      grid_for(int64_t{batches} * heads * ceil_div(rows, side) * ceil_div(columns, side), target);
   mask_words_ = workspace.reserve<uint32_t>(packed_strides(mask_shape())[0]);
 }
 

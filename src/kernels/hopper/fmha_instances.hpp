@@ -15,9 +15,9 @@ inline constexpr size_t max_shared_bytes = 227 * 1024;
 inline constexpr std::array element_types{DataType::fp16, DataType::bf16};
 
 // Which of the features that act on each score an instance takes: none, just one, or any at run time.
-enum class Scores : uint8_t { plain, alibi, capped, dropout, biased, general };
-inline constexpr std::array<std::string_view, 6> scores_names{"plain",   "alibi",  "capped",
-                                                              "dropout", "biased", "general"};
+enum class Scores : uint8_t { plain, alibi, capped, dropout, masked, biased, general };
+inline constexpr std::array<std::string_view, 7> scores_names{"plain",  "alibi",  "capped", "dropout",
+                                                              "masked", "biased", "general"};
 
 // A block has one warp group that loads, and `warp_groups` that compute.
 struct Tiling {
@@ -48,6 +48,8 @@ inline constexpr auto forward_tilings = std::to_array<Tiling>({
     {128, 128, 128, 128, 2, 2, 1.55, Scores::alibi, 128},
     {128, 128, 128, 128, 2, 2, 1.65, Scores::capped, 128},
     {128, 128, 128, 128, 2, 2, 1.8, Scores::dropout, 128},
+    {64, 64, 128, 128, 2, 4, 1.3, Scores::masked, 64},
+    {128, 128, 128, 128, 2, 2, 1.7, Scores::masked, 64},
     {64, 64, 128, 128, 2, 4, 1.4, Scores::biased, 64},
     {128, 128, 128, 128, 2, 2, 1.9, Scores::biased, 128},
     {64, 64, 128, 128, 2, 4, 1.5, Scores::general, 64},
@@ -66,7 +68,9 @@ inline constexpr auto backward_tilings = std::to_array<Tiling>({
     {128, 128, 64, 128, 2, 3, 2.1, Scores::alibi},
     {128, 128, 64, 128, 2, 3, 2.15, Scores::capped},
     {128, 128, 64, 128, 2, 3, 2.25, Scores::dropout},
-    {64, 64, 128, 128, 2, 2, 3.3, Scores::biased},
+    {64, 64, 128, 128, 2, 2, 2.6, Scores::masked},
+    {128, 128, 64, 128, 2, 3, 2.1, Scores::masked},
+    {64, 64, 128, 128, 2, 2, 2.8, Scores::biased},
     {128, 128, 64, 128, 2, 2, 2.5, Scores::biased},
     {64, 64, 128, 128, 2, 2, 3.6, Scores::general},
     {128, 128, 64, 128, 2, 2, 2.8, Scores::general},

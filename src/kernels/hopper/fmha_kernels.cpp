@@ -68,14 +68,18 @@ Scores scores_of(const fmha::Problem& problem) {
                                      {algorithm.bias == fmha::BiasKind::elementwise, of_bias},
                                      {problem.softcap > 0, Scores::capped},
                                      {algorithm.has_dropout, Scores::dropout},
-                                     {problem.has_mask_tensor, Scores::general}}) {
+                                     {problem.has_mask_tensor, Scores::masked}}) {
     if (is_on) scores = scores == Scores::plain ? alone : Scores::general;
   }
   return scores;
 }
 
-constexpr std::array<std::string_view, 5> what_scores_take{
-    "no bias, soft cap, MASK or dropout", "ALiBi alone", "a soft cap alone", "dropout alone",
+constexpr std::array<std::string_view, 6> what_scores_take{
+    "no bias, soft cap, MASK or dropout",
+    "ALiBi alone",
+    "a soft cap alone",
+    "dropout alone",
+    "a MASK alone",
     "a bias alone, of the inputs' type and with long, aligned, contiguous rows"};
 
 // What no instance takes.

@@ -8,14 +8,14 @@
 namespace ck::hopper {
 namespace {
 
-// Calls f(i0, i1, i2, i3) for every index of the box, in a grid of any size.
-template <class Function>
+// Calls f(i0, i1, i2, i3) for every index of the box, in a grid of any size. `Threads` take each together.
+template <int Threads = 1, class Function>
 CK_DEVICE void for_each_index(const std::array<int64_t, 4>& lengths, Function f) {
   tile::await_previous_kernel();
   const int64_t count = lengths[0] * lengths[1] * lengths[2] * lengths[3];
-  const int64_t threads = int64_t{gridDim.x} * streaming_block_size;
-  for (int64_t flat = (int64_t{blockIdx.x} * streaming_block_size) + threadIdx.x; flat < count;
-       flat += threads) {
+  const int64_t takers = int64_t{gridDim.x} * streaming_block_size / Threads;
+  for (int64_t flat = ((int64_t{blockIdx.x} * streaming_block_size) + threadIdx.x) / Threads; flat < count;
+       flat += takers) {
     const int64_t row = flat / lengths[3];
     const int64_t head = row / lengths[2];
     f(static_cast<int>(head / lengths[1]), static_cast<int>(head % lengths[1]),
@@ -23,25 +23,74 @@ CK_DEVICE void for_each_index(const std::array<int64_t, 4>& lengths, Function f)
   }
 }
 
+// A square of MASK in shared memory, with its neighbours in memory side by side.
+class MaskSquare {
+ public:
+  static constexpr int side = PackedMask::columns_per_tile;
+
+  // Of the first `rows` and `columns` from `first`, by the whole block.
+  CK_DEVICE void load(const uint8_t* first, int64_t row_stride, int64_t column_stride, int rows,
+                      int columns) {
+    const bool is_transposed = row_stride == 1 && column_stride != 1;
+    const auto [lines, length] = is_transposed ? int2{columns, rows} : int2{rows, columns};
+    const auto [line_stride, stride] =
+        is_transposed ? longlong2{column_stride, 1} : longlong2{row_stride, column_stride};
+    if (threadIdx.x == 0) steps_ = is_transposed ? int2{1, pitch} : int2{pitch, 1};
+    constexpr int words_per_line = side / sizeof(uint32_t);
+#pragma unroll 8
+    for (auto word = static_cast<int>(threadIdx.x); word < lines * words_per_line;
+         word += streaming_block_size) {
+      const int line = word / words_per_line;
+      const int start = word % words_per_line * 4;
+      const uint8_t* from = first + (line * line_stride) + (start * stride);
+      uint32_t four = 0;
+      if (stride == 1 && start + 4 <= length && reinterpret_cast<uintptr_t>(from) % 4 == 0) {
+        four = *reinterpret_cast<const uint32_t*>(from);
+      } else {
+        static_for<4>([&](int i) { four |= start + i < length ? uint32_t{from[i * stride]} << (8 * i) : 0; });
+      }
+      *reinterpret_cast<uint32_t*>(&bytes_[(line * pitch) + start]) = four;
+    }
+  }
+
+  [[nodiscard]] CK_DEVICE bool at(int row, int column) const {
+    return bytes_[(row * steps_.x) + (column * steps_.y)] != 0;
+  }
+
+ private:
+  static constexpr int pitch = side + 8;  // spreads the lines over the banks
+  alignas(4) uint8_t bytes_[side * pitch];
+  int2 steps_;
+};
+
 __global__ void __launch_bounds__(streaming_block_size)
     pack_mask(const __grid_constant__ PackMaskArguments args) {
-  const auto [batches, heads, rows, columns] = args.shape;
-  const int tiles = ceil_div(columns, PackedMask::columns_per_tile);
-  // Four neighbouring lanes take one row, as they do in a tile of scores.
-  for_each_index(
-      {batches, heads, tiles, int64_t{rows} * PackedMask::words_per_row},
-      [&](int batch, int head, int tile, int64_t word) {
-        const auto row = static_cast<int>(word / PackedMask::words_per_row);
-        uint32_t bits = 0;
-        static_for<32>([&](int bit) {
-          const int column =
-              std::min((tile * PackedMask::columns_per_tile) + tile::column_in_warp(bit), args.shape[3] - 1);
-          bits |= static_cast<const uint8_t*>(args.from.data)[args.from.index(batch, head, row, column)] != 0
-                      ? 1U << bit
-                      : 0;
-        });
-        args.to.row(batch, head, tile, row)[word % PackedMask::words_per_row] = bits;
+  constexpr int side = MaskSquare::side;
+  __shared__ MaskSquare square;
+  const fmha::ScoreTensor& from = args.from;
+  const auto pack_square = [&](int batch, int head, int row_tile, int64_t column_tile) {
+    const int first_row = row_tile * side;
+    const auto first_column = static_cast<int>(column_tile * side);
+    const int rows = std::min(args.shape[2] - first_row, int{side});
+    const int columns = std::min(args.shape[3] - first_column, int{side});
+    square.load(static_cast<const uint8_t*>(from.data) + from.index(batch, head, first_row, first_column),
+                from.query_stride, from.key_stride, rows, columns);
+    __syncthreads();
+    // Four neighbouring lanes take one row, as they do in a tile of scores. A broadcast column fills it.
+    for (auto word = static_cast<int>(threadIdx.x); word < rows * PackedMask::words_per_row;
+         word += streaming_block_size) {
+      const int row = word / PackedMask::words_per_row;
+      uint32_t bits = 0;
+      static_for<32>([&](int bit) {
+        bits |= square.at(row, std::min(tile::column_in_warp(bit), columns - 1)) ? 1U << bit : 0;
       });
+      args.to.row(batch, head, first_column / side, first_row + row)[word % PackedMask::words_per_row] = bits;
+    }
+    __syncthreads();
+  };
+  for_each_index<streaming_block_size>(
+      {args.shape[0], args.shape[1], ceil_div(args.shape[2], side), ceil_div(args.shape[3], side)},
+      pack_square);
 }
 
 template <class Stored>

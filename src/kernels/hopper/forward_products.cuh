@@ -199,12 +199,15 @@ class ForwardProducts {
   [[nodiscard]] CK_DEVICE LaneMask visible_scores(ScorePlace at) const {
     const auto visible_keys = [&](int row) {
       const int query = at.row + row_in_warp(row);
-      // Features must not read their tensors in the rows past the end.
-      return Block::scores == Scores::general && query >= visibility_.queries
-                 ? fmha::Range{}
-                 : visibility_.keys_seen_by({query, query + 1});
+      return is_past_end(query) ? fmha::Range{} : visibility_.keys_seen_by({query, query + 1});
     };
-    return features_.under_mask(LaneMask::inside(visible_keys, at.column), at);
+    const bool is_inside_band = features_.reads_tensors() && unmasked_tiles_.contains(key_tile_);
+    return features_.under_mask(is_inside_band ? LaneMask{} : LaneMask::inside(visible_keys, at.column), at);
+  }
+
+  // Such rows are never stored, so they need hiding only where features would read their tensors there.
+  [[nodiscard]] CK_DEVICE bool is_past_end(int query) const {
+    return features_.reads_tensors() && query >= visibility_.queries;
   }
 
   // Says whether there is one.
@@ -222,6 +225,7 @@ class ForwardProducts {
     }
     unmasked_tiles_ = tiles_inside<Block::tile_keys>(
         visibility_.keys_seen_by_all({first_query_, first_query_ + rows_per_warp}));
+    if (is_past_end(first_query_ + rows_per_warp - 1)) unmasked_tiles_ = {};
     return true;
   }
 

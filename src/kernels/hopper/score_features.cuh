@@ -55,6 +55,7 @@ class ScoreFeatures {
     return has(Scores::alibi, given().slopes.data != nullptr);
   }
   [[nodiscard]] CK_DEVICE bool has_dropout() const { return has(Scores::dropout, given().dropout.is_on); }
+  [[nodiscard]] CK_DEVICE bool has_mask() const { return has(Scores::masked, args_.mask.words != nullptr); }
   [[nodiscard]] CK_DEVICE bool has_bias() const { return has(Scores::biased, given().bias.data != nullptr); }
   [[nodiscard]] CK_DEVICE bool has_bias_tiles() const { return has(Scores::biased, args_.has_bias_map); }
 
@@ -62,13 +63,13 @@ class ScoreFeatures {
 
   // Whether every tile needs to know which of its scores are visible.
   [[nodiscard]] CK_DEVICE bool reads_tensors() const {
-    return Kind == Scores::general && (has_bias() != has_bias_tiles() || args_.mask.words != nullptr ||
-                                       args_.dbias_sums.data != nullptr);
+    return has_mask() ||
+           (Kind == Scores::general && (has_bias() != has_bias_tiles() || args_.dbias_sums.data != nullptr));
   }
 
   // `visible`, without what MASK hides.
   [[nodiscard]] CK_DEVICE tile::LaneMask under_mask(tile::LaneMask visible, ScorePlace at) const {
-    if (Kind != Scores::general || args_.mask.words == nullptr) return visible;
+    if (!has_mask()) return visible;
     constexpr int tile_columns = PackedMask::columns_per_tile;
     static_for<tile::rows_per_lane>([&](int row) {
       // A row or a tile past the end has nothing visible.
