@@ -27,7 +27,7 @@ struct TensorMapLayout {
   std::array<uint64_t, 4> shape{};
   std::array<uint64_t, 3> stride_bytes{};  // of axes 1 to 3; axis 0 is contiguous
   std::array<uint32_t, 4> box{};           // what one copy moves
-  bool is_swizzled = true;
+
   uint64_t rewind_bytes = 0;  // the fifth axis's stride, if there is one
 
   // For a layout whose last axis has one entry.

@@ -6,6 +6,7 @@
 
 #include "ops/fmha/dropout.hpp"
 #include "ops/fmha/scores.hpp"
+#include "ops/fmha/sequences.hpp"
 #include "ops/fmha/softmax.hpp"
 
 namespace ck::fmha {
@@ -25,6 +26,17 @@ TEST_CASE("the soft cap's slope is the derivative of tanh") {
     CHECK_THAT(cap_slope(1.0, std::tanh(x)),
                WithinAbs((std::tanh(x + step) - std::tanh(x - step)) / (2 * step), step * step));
   }
+}
+
+TEST_CASE("a packed sequence stops at the declared length where a bias or MASK does, even an empty one") {
+  constexpr std::array<int32_t, 2> starts{10, 500};
+  Features features;
+  features.packed_q = features.packed_k = {.starts = {starts.data(), 1}, .lengths = {}, .total = 500};
+  const Shape shape{.batch = 1, .seqlen_q = 64, .seqlen_k = 0};
+  CHECK(sequence_of(shape, features, 0).keys().size() == 490);
+  features.has_bias_or_mask = true;
+  CHECK(sequence_of(shape, features, 0).queries().size() == 64);
+  CHECK(sequence_of(shape, features, 0).keys().empty());
 }
 
 TEST_CASE("a bias keeps what is finite, infinite or NaN about it") {

@@ -4,12 +4,14 @@
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
+#include <cmath>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "backends/gpu_device.hpp"
 #include "kernels/hopper/backward_steps.hpp"
+#include "kernels/hopper/gentle_cap.hpp"
 #include "kernels/hopper/tickets.hpp"
 #include "unit/fixture.hpp"
 
@@ -128,6 +130,20 @@ TEST_CASE("the blocks that share a tile of keys take each step once, whichever w
   CHECK(taken == all);
 }
 
+TEST_CASE("the soft cap's polynomial is within 1e-5 of tanh as far as it reaches", "[hopper]") {
+  const fmha::SoftCap cap{.inner = GENERATE(1e-4F, 0.003F, 2.0F), .outer = GENERATE(0.5F, 72.0F)};
+  const hopper::GentleCap gentle = hopper::GentleCap::of(cap);
+  REQUIRE(gentle.reach > 0);
+  double worst = 0;
+  for (int step = 1; step <= 1000; ++step) {
+    const float product = gentle.reach * static_cast<float>(step) / 1000;
+    const double exact = cap.outer * std::tanh(static_cast<double>(product) * cap.inner);
+    worst = std::max(worst, std::abs((product * gentle.score_per_product(product) / exact) - 1));
+  }
+  CHECK(worst < 1e-5);
+  CHECK(hopper::GentleCap::of({.inner = 1e-20F, .outer = 1}).reach == 0);
+}
+
 TEST_CASE("Hopper's grids follow the tiles up to one block a multiprocessor", "[hopper]") {
   const auto main_launch = [](const std::string& changes, const char* op) {
     return launches_of(hopper_plan("hdim_q=128 " + changes, op)).front();
@@ -175,6 +191,7 @@ TEST_CASE("Hopper's copy engine loads a bias with aligned, contiguous rows", "[h
     return std::string(hopper_plan(changes, "fmha_bwd").info().kernel);
   };
   CHECK(kernel("has_sinks=1 has_dlse=1") == "hopper_fmha_bwd_fp16_d64_q128");
+  CHECK(kernel("has_mask_tensor=1").ends_with("_masked"));
   CHECK(kernel("softcap=30 hdim_q=128").ends_with("_capped"));
   CHECK(kernel("softcap=30 hdim_q=128 bias=alibi").ends_with("_general"));
   CHECK(kernel("bias=elementwise").ends_with("_biased"));
@@ -199,6 +216,13 @@ TEST_CASE("Hopper repacks only what the copy engine can't address", "[hopper]") 
   CHECK(repacks("alignment=8") == 4);
 }
 
+TEST_CASE("Hopper packs no MASK that is empty, even where its empty axis is broadcast", "[hopper]") {
+  const std::string changes = GENERATE("batch=0 MASK.strides=0,0,200,1", "seqlen_q=0 MASK.strides=200,0,0,1");
+  const auto launches = launches_of(hopper_plan("has_mask_tensor=1 " + changes, "fmha_bwd"));
+  CHECK(std::ranges::none_of(
+      launches, [](const std::string& launch) { return launch.starts_with("hopper_pack_mask"); }));
+}
+
 TEST_CASE("Hopper launches what it reports, with tensor maps that the driver takes", "[hopper]") {
   const char* op = GENERATE("fmha_fwd", "fmha_bwd", "fmha_bwd_dqdkdv");
   const std::string changes =
@@ -216,7 +240,8 @@ TEST_CASE("Hopper launches what it reports, with tensor maps that the driver tak
   // Nothing is read through the pointers.
   std::vector<void*> tensors;
   for (const TensorSlot& slot : plan.problem().tensors) {
-    tensors.push_back(slot.desc.element_count() > 0 ? reinterpret_cast<void*>(4096) : nullptr);
+    tensors.push_back(
+        slot.use != CK_USE_UNUSED && slot.desc.element_count() > 0 ? reinterpret_cast<void*>(4096) : nullptr);
   }
   RecordingDevice device;
   plan.blueprint().schedule->run({tensors, plan.problem().initial_scalars, reinterpret_cast<void*>(8192)},

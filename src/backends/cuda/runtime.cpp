@@ -59,14 +59,14 @@ void Runtime::encode(const tile::TensorMapLayout& layout, tile::TensorMap& map) 
   };
   constexpr std::array<uint32_t, 5> every_element{1, 1, 1, 1, 1};
   CUtensorMap encoded;
-  cuda::check(driver().encode_tensor_map(
-                  &encoded, tensor_map_type(layout.dtype), layout.rewind_bytes > 0 ? 5 : 4, layout.data,
-                  with_fifth_axis(layout.shape, tile::window_rows + 1).data(),
-                  with_fifth_axis(layout.stride_bytes, layout.rewind_bytes).data(),
-                  with_fifth_axis(layout.box, 1).data(), every_element.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
-                  layout.is_swizzled ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_NONE,
-                  CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
-              "describing a tensor to the copy engine");
+  cuda::check(
+      driver().encode_tensor_map(&encoded, tensor_map_type(layout.dtype), layout.rewind_bytes > 0 ? 5 : 4,
+                                 layout.data, with_fifth_axis(layout.shape, tile::window_rows + 1).data(),
+                                 with_fifth_axis(layout.stride_bytes, layout.rewind_bytes).data(),
+                                 with_fifth_axis(layout.box, 1).data(), every_element.data(),
+                                 CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+                                 CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
+      "describing a tensor to the copy engine");
   std::memcpy(&map, &encoded, sizeof map);
 }
 

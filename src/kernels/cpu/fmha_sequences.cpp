@@ -74,10 +74,9 @@ Job sequence_of(const Job& job, int batch) {
 void check_sequences(const fmha::Problem& problem, const Job& job) {
   const fmha::Features& features = job.features;
   const bool has_keys = fmha::computes_scores(problem.pass);
-  const bool has_score_tensor = problem.spec.algorithm.bias == fmha::BiasKind::elementwise ||
-                                problem.has_mask_tensor || features.randval.data != nullptr;
+
   const auto check = [&](const fmha::Sequences& sequences, char side, int declared, int rows_per_token) {
-    if (has_keys && has_score_tensor) {
+    if (has_keys && fmha::has_score_tensor(features)) {
       check_side(sequences, job.shape.batch, side, declared,
                  "a bias, MASK or RANDVAL has room only for the declared longest,");
     } else {

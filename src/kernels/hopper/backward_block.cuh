@@ -67,7 +67,7 @@ struct BackwardBlock {
 
   // In the layout of the sums.
   struct alignas(1024) Slab {
-    float rows[tile::rows_per_group][slab_columns];
+    float rows[slab_rows][slab_columns];
   };
 
   struct DqScratch {

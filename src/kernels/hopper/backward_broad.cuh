@@ -5,8 +5,6 @@
 // dQ of the step before comes in the middle of a step, and dS is made from the rounded P.
 #pragma once
 
-#include <utility>
-
 #include "kernels/hopper/backward_warp.cuh"
 
 namespace ck::hopper {
@@ -25,11 +23,8 @@ class BroadProducts {
       dv_.clear();
       keys_.acquire();
       values_.acquire();
-      bool is_first = true;
-#pragma unroll 1
-      do {
-        step(steps, std::exchange(is_first, false));
-      } while (steps.advance(args_.rows.group_size));
+      warp_.for_each_step(steps,
+                          [&](const Steps& left, ScorePlace at, bool is_first) { step(left, at, is_first); });
       write_gradients();
     }
     await_store_reads();
@@ -42,8 +37,7 @@ class BroadProducts {
   using Rounded = Operand<Element, Block::tile_queries>;
   static_assert(Block::scores == Scores::plain, "there are no registers for features");
 
-  CK_DEVICE void step(const Steps& steps, bool is_first) {
-    const ScorePlace at = warp_.begin_step(steps, is_first);
+  CK_DEVICE void step(const Steps& steps, ScorePlace at, bool is_first) {
     const int stage = queries_.acquire();
     ScoreGradients<typename Warp::Features, Block::tile_queries> gradients(warp_.features(), at);
 

@@ -66,7 +66,7 @@ class BackwardLoader {
   [[nodiscard]] CK_DEVICE Steps steps_of(const fmha::Visibility& visibility, int first_key, bool descends,
                                          int part) const {
     const auto tiles_of = [&](fmha::Range queries) {
-      return tiles_holding<Block::tile_queries>(queries, visibility.queries);
+      return tiles_to_visit<Block::tile_queries>(queries, visibility.queries);
     };
     const Steps steps(tiles_of(visibility.queries_seeing({first_key, first_key + Block::tile_keys})),
                       descends, group_size(), part, args_.blocks_per_tile);

@@ -5,8 +5,6 @@
 // other.
 #pragma once
 
-#include <utility>
-
 #include "kernels/hopper/backward_warp.cuh"
 
 namespace ck::hopper {
@@ -25,11 +23,8 @@ class NarrowProducts {
       dv_.clear();
       keys_.acquire();
       values_.acquire();
-      bool is_first = true;
-#pragma unroll 1
-      do {
-        step(steps, std::exchange(is_first, false));
-      } while (steps.advance(args_.rows.group_size));
+      warp_.for_each_step(steps,
+                          [&](const Steps& left, ScorePlace at, bool is_first) { step(left, at, is_first); });
       write_gradients();
     }
     await_store_reads();
@@ -54,8 +49,7 @@ class NarrowProducts {
     Rounded ds;
   };
 
-  CK_DEVICE void step(const Steps& steps, bool is_first) {
-    const ScorePlace at = warp_.begin_step(steps, is_first);
+  CK_DEVICE void step(const Steps& steps, ScorePlace at, bool is_first) {
     const int stage = queries_.acquire();
     const Operands operands = differentiate_scores(steps, at, stage);
     const auto start_key_gradients = [&] {

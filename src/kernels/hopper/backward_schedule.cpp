@@ -13,8 +13,8 @@ namespace {
 
 using fmha::Pass;
 
-OrderRules order_of(const fmha::Problem& problem, const Tiling& tiling, int blocks_per_tile,
-                    const Target& target) {
+OrderRules order_rules(const fmha::Problem& problem, const Tiling& tiling, int blocks_per_tile,
+                       const Target& target) {
   const auto [shape, visibility] = TypicalBatch(problem);
   const double tiles = static_cast<double>(shape.batch) * shape.heads_k *
                        ceil_div(shape.seqlen_k, tiling.keys) * blocks_per_tile;
@@ -46,7 +46,7 @@ TicketRules rules_of(const fmha::Problem& problem, const Tiling& tiling, const T
           .heads = shape.heads_k,
           .tile_length = tiling.keys,
           .blocks_per_tile = blocks_per_tile,
-          .order = order_of(problem, tiling, blocks_per_tile, target),
+          .order = order_rules(problem, tiling, blocks_per_tile, target),
           .blocks_with_chores = has_chores ? target.compute_units : 0};
 }
 
@@ -171,7 +171,7 @@ class BackwardSchedule final : public Schedule {
             .d_o = d_o_.map(bindings, queue, tiling_.queries),
             .dk = dk_.map(bindings, queue, rows_per_store),
             .dv = dv_.map(bindings, queue, rows_per_store),
-            .dq_acc = dq_acc_.map(bindings, queue, 4 * rows_per_store),
+            .dq_acc = dq_acc_.map(bindings, queue, slab_rows),
             .adds_to_dq_acc = !is_whole_pass(),
             .scale = given.scale,
             .scale_log2 = given.scale_log2,

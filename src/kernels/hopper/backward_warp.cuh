@@ -1,6 +1,8 @@
 // What a computing warp of a backward block does around its products, whatever the width of the heads.
 #pragma once
 
+#include <utility>
+
 #include "kernels/hopper/backward_block.cuh"
 #include "kernels/hopper/score_gradients.cuh"
 #include "kernels/hopper/tile_dropout.cuh"
@@ -45,15 +47,20 @@ class BackwardWarp {
 
   CK_DEVICE void end_work() { work_.release(); }
 
-  // Where the step's scores lie.
-  CK_DEVICE ScorePlace begin_step(const Steps& steps, bool is_first) {
-    if (Block::scores != Scores::plain && Block::scores != Scores::dropout &&
-        (is_first || args_.rows.group_size > 1)) {
-      features_.enter_head(
-          tile::uniform_fields(work_->head.in_group(steps.head_in_group(), args_.rows.group_size)),
-          tile::uniform(work_->sequence.diagonal_offset));
-    }
-    return {first_key_, steps.tile() * Block::tile_queries};
+  // Calls step(the steps from this one on, where its scores lie, whether it is the work's first).
+  template <class Step>
+  CK_DEVICE void for_each_step(Steps steps, Step step) {
+    constexpr bool needs_head = Block::scores != Scores::plain && Block::scores != Scores::dropout;
+    const int group_size = args_.rows.group_size;
+    bool is_first = true;
+#pragma unroll 1
+    do {
+      if (needs_head && (is_first || group_size > 1)) {
+        features_.enter_head(tile::uniform_fields(work_->head.in_group(steps.head_in_group(), group_size)),
+                             tile::uniform(work_->sequence.diagonal_offset));
+      }
+      step(steps, ScorePlace{first_key_, steps.tile() * Block::tile_queries}, std::exchange(is_first, false));
+    } while (steps.advance(group_size));
   }
 
   [[nodiscard]] CK_DEVICE bool is_masked(const Steps& steps) const {
@@ -78,9 +85,8 @@ class BackwardWarp {
   }
   template <int Columns = Block::tile_queries>
   [[nodiscard]] CK_DEVICE auto row_dots(int stage, int first = 0) const {
-    return of_queries < Columns, Block::scores == Scores::dropout || Block::width == Width::broad
-                                     ? 32
-                                     : 64 > (offsetof(Statistics, row_dot), stage, first);
+    constexpr int early_columns = Block::scores == Scores::dropout ? 16 : 64;  // what registers can hold
+    return of_queries<Columns, early_columns>(offsetof(Statistics, row_dot), stage, first);
   }
 
   // The scores that dropout keeps.

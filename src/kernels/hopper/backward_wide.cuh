@@ -5,8 +5,6 @@
 // computes half of dQ.
 #pragma once
 
-#include <utility>
-
 #include "kernels/hopper/backward_warp.cuh"
 
 namespace ck::hopper {
@@ -58,11 +56,8 @@ class WideProducts {
 
   // `start_gradient` starts the step's product for dV or dK, and returns once dS can be read.
   template <class StartGradient>
-  CK_DEVICE void for_each_step(Steps steps, StartGradient start_gradient) {
-    bool is_first = true;
-#pragma unroll 1
-    do {
-      const ScorePlace at = warp_.begin_step(steps, std::exchange(is_first, false));
+  CK_DEVICE void for_each_step(const Steps& all, StartGradient start_gradient) {
+    warp_.for_each_step(all, [&](const Steps& steps, ScorePlace at, bool /*is_first*/) {
       const int stage = queries_.acquire();
       start_gradient(steps, at, stage);
       typename Warp::Dq dq;
@@ -76,7 +71,7 @@ class WideProducts {
       handover_.await_free_staging();
       handover_.end_round();
       queries_.pass_on();
-    } while (steps.advance(args_.rows.group_size));
+    });
   }
 
   CK_DEVICE void add_to_dv(const Steps& steps, ScorePlace at, int stage) {

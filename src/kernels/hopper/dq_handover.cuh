@@ -1,6 +1,9 @@
 // How dS and dQ pass through a backward block's shared memory, in rounds: one for each step of a work, and
 // one more at its end. In a round a warp group writes the step's dS and stages the dQ of the step before.
 // Its sender then fences both, reports dS as readable, and sends dQ on.
+//
+// With wide heads the groups hand dS over by themselves. A round then stages its own step's dQ, and the extra
+// one comes first.
 #pragma once
 
 #include "tile/arch/sm90_copy.cuh"

@@ -88,7 +88,8 @@ FeaturePasses::FeaturePasses(const fmha::Problem& problem, const Tiling& tiling,
   }
   if (tiling.has_bias_tiles() && has_mappable_bias(problem))
     bias_box_rows_ = is_transposed() ? tiling.queries : tiling.queries / tiling.warp_groups;
-  if (!problem.uses(CK_FMHA_MASK)) return;
+  // An empty one may be null.
+  if (!problem.uses(CK_FMHA_MASK) || problem.tensors[CK_FMHA_MASK].desc.element_count() == 0) return;
   const auto [batches, heads, rows, columns] = mask_shape();
   constexpr int side = PackedMask::columns_per_tile;
   pack_mask_.grid[0] =
@@ -111,7 +112,7 @@ FeatureArguments FeaturePasses::arguments(const Bindings& bindings, const GpuQue
   if (args.given.cap.is_on()) args.gentle_cap = GentleCap::of(args.given.cap);
   args.has_bias_map = bias_box_rows_ > 0;
   if (args.has_bias_map) args.bias_map = queue.encode(bias_layout(bindings));
-  if (problem_.uses(CK_FMHA_MASK)) {
+  if (pack_mask_.grid[0] > 0) {
     const auto [size, batch, head, tile, row] = packed_strides(mask_shape());
     args.mask = {mask_words_.in(bindings.workspace), batch, head, tile, row};
   }

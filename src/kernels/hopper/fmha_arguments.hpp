@@ -26,13 +26,15 @@ struct ForwardArguments {
   FeatureArguments features;
 };
 
-// Sums of gradients are cut into slabs of this many channels.
+// Sums of gradients are cut into slabs of this many channels, and a warp group adds this many rows at a time.
 inline constexpr int slab_columns = tile::panel_row_bytes / sizeof(float);
+inline constexpr int slab_rows = 64;
 
 // A gradient that several blocks add to.
 struct GradientSums {
   // [batch][head][slab][position][32] in the workspace, where runs of 8 columns are permuted by XOR with
   // position % 4. That is the layout in which a warp can write it to shared memory without bank conflicts.
+  // For that XOR, dQ's positions count from the start of their sequence.
   float* data;
   int64_t batch_stride;
   int slabs;

@@ -132,7 +132,7 @@ class ForwardLoader {
       const int first_query = (lot.order.ranks - 1 - rank) * Block::tile_queries;
       const fmha::Range queries{first_query, std::min(first_query + Block::tile_queries, visibility.queries)};
       return ForwardWork{tickets().head_in(lot, head), first_query,
-                         tiles_holding<Block::tile_keys>(visibility.keys_seen_by(queries), visibility.keys),
+                         tiles_to_visit<Block::tile_keys>(visibility.keys_seen_by(queries), visibility.keys),
                          lot.sequence};
     });
   }

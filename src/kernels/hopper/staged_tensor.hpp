@@ -21,7 +21,8 @@ constexpr bool is_mappable_stride(int64_t stride, int64_t element_bytes = 2) {
 bool is_mappable(const fmha::Problem& problem, ck_fmha_tensor slot);
 
 // A slot of heads as the kernels reach it: in place where the copy engine can take
-// its strides, and through a packed copy in the workspace where it can't. An unused slot has nothing.
+// its strides, and through a packed copy in the workspace where it can't. Only 16-bit tensors can be packed.
+// An unused slot has nothing.
 class StagedTensor {
  public:
   StagedTensor(const fmha::Problem& problem, ck_fmha_tensor slot, WorkspaceLayout& workspace,

@@ -33,8 +33,6 @@ struct TileOrder {
             std::min(round_up(ceil_div(rules.last_tiles, std::max(ranks, 1)), abreast), heads)};
   }
 
-  [[nodiscard]] CK_HOST_DEVICE constexpr int size() const { return heads * ranks; }
-
   [[nodiscard]] CK_HOST_DEVICE constexpr bool is_among_last_heads(int ticket) const {
     return ticket >= (heads - last_heads) * ranks;
   }

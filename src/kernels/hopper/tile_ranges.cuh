@@ -9,7 +9,7 @@ namespace ck::hopper {
 // The tiles that hold `positions`. Where there are none it is one tile past the end of the sequence: that
 // loads as zeros and is masked, so the kernels need no case for a tile without work.
 template <int TileLength>
-CK_DEVICE fmha::Range tiles_holding(fmha::Range positions, int length) {
+CK_DEVICE fmha::Range tiles_to_visit(fmha::Range positions, int length) {
   if (!positions.empty()) return fmha::tiles_holding(positions, TileLength);
   const int past_end = (length / TileLength) + 1;
   return {past_end, past_end + 1};

@@ -91,6 +91,7 @@ struct Features {
   bool bias_is_fp32 = false;  // else it has the problem's type
   StridedVector<const float> slopes;
   ScoreTensor mask;
+  bool has_bias_or_mask = false;  // even an empty one, which may be null
   Dropout dropout;
   ScoreTensor randval;
   StridedVector<const float> sinks;

@@ -116,6 +116,7 @@ Features Problem::features(const Bindings& bindings) const {
           .bias_is_fp32 = bias_dtype == DataType::fp32,
           .slopes = has_alibi ? views.vector<const float>(CK_FMHA_BIAS) : StridedVector<const float>{},
           .mask = views.scores(CK_FMHA_MASK),
+          .has_bias_or_mask = spec.algorithm.bias == BiasKind::elementwise || has_mask_tensor,
           .dropout = spec.algorithm.has_dropout
                          ? dropout(bindings.scalars, views.vector<const int64_t>(CK_FMHA_RNG_STATE))
                          : Dropout{},

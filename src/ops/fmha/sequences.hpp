@@ -52,10 +52,12 @@ CK_HOST_DEVICE bool is_in_gap(const Sequences& sequences, int batches, int longe
 }
 
 // Tensors of scores have room only for the declared longest sequence.
+CK_HOST_DEVICE bool has_score_tensor(const Features& features) {
+  return features.has_bias_or_mask || features.randval.data != nullptr;
+}
+
 CK_HOST_DEVICE int longest_allowed(const Features& features, int declared) {
-  const bool has_score_tensor =
-      features.bias.data != nullptr || features.mask.data != nullptr || features.randval.data != nullptr;
-  return has_score_tensor ? declared : int{max_sequence_length};
+  return has_score_tensor(features) ? declared : int{max_sequence_length};
 }
 
 CK_HOST_DEVICE Sequence make_sequence(const Features& features, Range queries, Range keys) {

@@ -1,4 +1,4 @@
-// A ring of buffers in shared memory that one thread fills and others read. The ring holds only the
+// A ring of buffers in shared memory that some threads fill and others read. The ring holds only the
 // barriers. Its users index their own arrays by the stage that it gives them.
 #pragma once
 
@@ -104,15 +104,6 @@ class RingReader {
 
   // Leaves the held stage for another thread to release.
   CK_DEVICE void pass_on() { position_.advance(); }
-
-  // Copies the next value out, and releases its stage.
-  template <class Value>
-  CK_DEVICE Value take(const Value (&slots)[Stages]) {
-    const Value value = slots[acquire()];
-    if constexpr (!CountsThreads) sync_warp();
-    release();
-    return value;
-  }
 
  private:
   Ring<Stages>& ring_;

@@ -23,6 +23,7 @@ TEST_CASE("every registered kernel runs and is right", "[attention][quick]") {
                                     Features{.bias = Bias::alibi},
                                     Features{.softcap = 2},
                                     Features{.dropout_p = 0.1},
+                                    Features{.hidden = Hidden::holes},
                                     Features{.is_deterministic = true},
                                     all_with_bias};
   std::vector<Case> cases = with_each(feature_sets, {{.batch = 1,

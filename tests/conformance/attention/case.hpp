@@ -37,6 +37,7 @@ enum class BiasData : uint8_t {
   normal,
   zero,
   holes,  // minus infinity in single scores, at the start of some rows, and all along others
+  negative_slopes,
 };
 
 // What the boolean MASK hides.

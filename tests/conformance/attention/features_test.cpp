@@ -41,6 +41,8 @@ TEST_CASE("all features without sequences, queries or keys", "[attention][featur
   // DBIAS then has an element, though there is no score.
   for (Case& problem : cases) problem.layouts = {{CK_FMHA_BIAS, one_value}};
   check_in_alternating_types(with_each(std::array{learned_bias, learned_fp32_bias}, cases));
+  for (Case& problem : cases) problem.layouts = {{CK_FMHA_MASK, one_value}};
+  check_in_alternating_types(with_each(std::array{Features{.hidden = Hidden::holes}}, cases));
 }
 
 TEST_CASE("a bias or a boolean mask, broadcast along any axes", "[attention][features]") {
@@ -146,6 +148,22 @@ TEST_CASE("features with extreme scores and scales", "[attention][features]") {
                                   {.seqlen_q = 70, .scale = -0.3},
                                   {.seqlen_q = 70, .scale = 0},
                               }));
+}
+
+// Hopper has shorter ways through a tile whose scores are small beside the cap, or leave the references
+// alone.
+TEST_CASE("a soft cap or ALiBi alone, on scores of every size", "[attention][features]") {
+  constexpr std::array feature_sets{
+      Features{.softcap = 1},        Features{.softcap = 5.5},
+      Features{.softcap = 8},        Features{.softcap = 50},
+      Features{.bias = Bias::alibi}, Features{.bias = Bias::alibi, .bias_data = BiasData::negative_slopes}};
+  std::vector<Case> cases;
+  for (const Data data : {Data::normal, Data::rising, Data::falling, Data::spikes})
+    cases.push_back({.batch = 1, .heads_q = 1, .seqlen_q = 70, .seqlen_k = 520, .hdim_q = 128, .data = data});
+  for (const double scale : {-0.1, 0.0})
+    cases.push_back(
+        {.batch = 1, .heads_q = 1, .seqlen_q = 70, .seqlen_k = 300, .hdim_q = 128, .scale = scale});
+  check_in_alternating_types(with_each(feature_sets, cases));
 }
 
 // A persistent block then goes on from one head's bias, sink and dropout to another's.

@@ -45,7 +45,8 @@ bool is_hidden(Hidden hidden, const Axes& index, Random& random) {
 }
 
 float bias_value(const Features& features, const Axes& index, Random& random) {
-  if (features.bias == Bias::alibi) return std::exp2(random.bell() - 5);
+  if (features.bias == Bias::alibi)
+    return (features.bias_data == BiasData::negative_slopes ? -1.0F : 1.0F) * std::exp2(random.bell() - 5);
   if (features.bias_data == BiasData::zero) return 0;
   return features.bias_data == BiasData::holes && is_hole(index, random) ? minus_infinity : random.bell();
 }
