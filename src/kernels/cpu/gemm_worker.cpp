@@ -27,7 +27,7 @@ GemmWorker::GemmWorker(const GemmJob& job, const GemmTiling& tiling, Scratch& sc
       step_words_(round_up(words_for(tiling.step.k, tiling.packing), transpose_side)) {
   const auto [rows, columns, depth] = tiling.step;
   const int panels = ceil_div(tiling.tile.n, columns);
-  strip_ = scratch.take_matrix(rows, step_words_);
+  strip_ = scratch.take_matrix(round_up(rows, transpose_side), step_words_);
   strip_transposed_ = scratch.take_matrix(step_words_, rows);
   panels_ = scratch.take_matrix(tiling.tile.m > rows ? panels * step_words_ : step_words_, columns);
   panel_transposed_ = scratch.take_matrix(round_up(columns, transpose_side), step_words_);
@@ -70,11 +70,13 @@ void GemmWorker::merge_tile(const GemmTile& tile) const {
 
 LeftFactor GemmWorker::load_strip(const GemmTile& tile, Range rows, Range depth) const {
   const Block a = Block{tile.product.a, job_.dtype}.from(rows.begin, depth.begin);
-  if (a.is_column_major()) {
-    return transposed(
-        a.transposed().pack_columns(depth.size(), rows.size(), tiling_.packing, strip_transposed_));
-  }
-  return as_is(a.pack_rows(rows.size(), depth.size(), tiling_.packing, strip_));
+  if (!a.is_column_major()) return as_is(a.pack_rows(rows.size(), depth.size(), tiling_.packing, strip_));
+  const Matrix columns =
+      a.transposed().pack_columns(depth.size(), rows.size(), tiling_.packing, strip_transposed_);
+  // Read across its rows, a strip fills the first cache. Transposing it pays once it meets several panels.
+  if (tile.columns.size() <= 2 * tiling_.step.n) return transposed(columns);
+  transpose(columns, strip_);
+  return as_is(strip_);
 }
 
 // The first strip loads each panel, and leaves it for the others.
