@@ -11,6 +11,7 @@ struct Launch {
   std::string_view kernel;  // null-terminated, and as long-lived as the kernel
   std::array<uint32_t, 3> grid{1, 1, 1};
   uint32_t block_size = 1;
+  uint32_t cluster_size = 1;  // along the grid's first axis; only Hopper has clusters
 };
 
 }  // namespace ck

@@ -38,15 +38,22 @@ std::string Runtime::architecture_of(const Properties& properties) {
 
 cudaError_t Runtime::launch(const Entry& entry, const Launch& launch, void** arguments, Stream stream,
                             GpuDevice::Start start) {
-  cudaLaunchAttribute early{};
-  early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  early.val.programmaticStreamSerializationAllowed = 1;
+  std::array<cudaLaunchAttribute, 2> attributes{};
+  unsigned count = 0;
+  if (start == GpuDevice::Start::early) {
+    attributes[count].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    attributes[count++].val.programmaticStreamSerializationAllowed = 1;
+  }
+  if (launch.cluster_size > 1) {
+    attributes[count].id = cudaLaunchAttributeClusterDimension;
+    attributes[count++].val.clusterDim = {launch.cluster_size, 1, 1};
+  }
   const cudaLaunchConfig_t config{.gridDim = {launch.grid[0], launch.grid[1], launch.grid[2]},
                                   .blockDim = {launch.block_size},
                                   .dynamicSmemBytes = entry.shared_bytes,
                                   .stream = stream,
-                                  .attrs = &early,
-                                  .numAttrs = start == GpuDevice::Start::early ? 1U : 0U};
+                                  .attrs = attributes.data(),
+                                  .numAttrs = count};
   return cudaLaunchKernelExC(&config, entry.function, arguments);
 }
 

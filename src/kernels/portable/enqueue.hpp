@@ -10,9 +10,10 @@ inline bool has_blocks(const Launch& launch) { return std::ranges::count(launch.
 
 // An empty grid is no launch. The dispatcher gives these kernels only to a GPU.
 template <class Arguments>
-void enqueue(const Launch& launch, const Arguments& arguments, Device& device, void* stream) {
+void enqueue(const Launch& launch, const Arguments& arguments, Device& device, void* stream,
+             GpuDevice::Start start = GpuDevice::Start::after_previous) {
   if (!has_blocks(launch)) return;
-  static_cast<GpuDevice&>(device).launch(launch, &arguments, stream, GpuDevice::Start::after_previous);
+  static_cast<GpuDevice&>(device).launch(launch, &arguments, stream, start);
 }
 
 }  // namespace ck::portable

@@ -82,8 +82,9 @@ GemmWork GemmFrame::prepare(const Bindings& bindings, Device& device, void* stre
   return work(bindings, main_grid);
 }
 
-void GemmFrame::conclude(const Bindings& bindings, Device& device, void* stream) const {
-  if (splits_ > 1) enqueue(sum_launch(), work(bindings, sum_grid), device, stream);
+void GemmFrame::conclude(const Bindings& bindings, Device& device, void* stream,
+                         GpuDevice::Start start) const {
+  if (splits_ > 1) enqueue(sum_launch(), work(bindings, sum_grid), device, stream, start);
 }
 
 GemmWork GemmFrame::work(const Bindings& bindings, GridIndex index) const {

@@ -2,6 +2,7 @@
 #include "kernels/portable/entries.hpp"
 #include "kernels/portable/gemm_instances.hpp"
 #include "kernels/portable/gemm_output.hpp"
+#include "tile/arch/early_start.hpp"
 
 namespace ck::portable {
 namespace {
@@ -52,6 +53,7 @@ split_sum(const GemmWork work) {
   if (row >= product.m || column >= product.n) return;
   const Output<Element> output({product.e, product.m, product.n, work.products.output_size == sizeof(float)},
                                work.products.epilogue(place.product), column);
+  tile::await_earlier_results();
   output.write(row, sum_of_splits(work, product, row, column));
 }
 

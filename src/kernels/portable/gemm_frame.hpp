@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "backends/gpu_device.hpp"
 #include "base/workspace.hpp"
 #include "dispatch/kernel.hpp"
 #include "kernels/portable/gemm_work.hpp"
@@ -27,8 +28,9 @@ class GemmFrame {
   // Writes the table of a list, and gives the main launch its work.
   [[nodiscard]] GemmWork prepare(const Bindings& bindings, Device& device, void* stream) const;
 
-  // Turns the partial sums, if there are any, into E.
-  void conclude(const Bindings& bindings, Device& device, void* stream) const;
+  // Turns the partial sums, if there are any, into E. An early start needs Hopper.
+  void conclude(const Bindings& bindings, Device& device, void* stream,
+                GpuDevice::Start start = GpuDevice::Start::after_previous) const;
 
  private:
   // The table holds a list's products, and then their first tiles in each of these.

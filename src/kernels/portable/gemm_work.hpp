@@ -95,8 +95,8 @@ struct GemmWork {
 inline constexpr int tiles_per_layer = 1 << 22;
 
 // The launch that adds up the splits.
-inline constexpr TileSize split_sum_tile{32, 64};
-inline constexpr int split_sum_threads = 256;
+inline constexpr TileSize split_sum_tile{8, 64};
+inline constexpr int split_sum_threads = 64;
 
 // The launch that writes bytes from its own arguments, of which it may have 4 KiB.
 struct TablePiece {

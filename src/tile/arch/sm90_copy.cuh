@@ -26,6 +26,14 @@ struct BoxOrigin {
 
 CK_DEVICE void prefetch_map(const TensorMap& map) { asm volatile("prefetch.tensormap [%0];" ::"l"(&map)); }
 
+// The copy engine caches maps. A kernel that writes some to global memory publishes them, and a thread
+// acquires each before it uses it.
+CK_DEVICE void publish_maps() { asm volatile("fence.proxy.tensormap::generic.release.gpu;" ::: "memory"); }
+
+CK_DEVICE void acquire_map(const TensorMap& map) {
+  asm volatile("fence.proxy.tensormap::generic.acquire.gpu [%0], 128;" ::"l"(&map) : "memory");
+}
+
 // One instruction on a box, with as many coordinates as its map has axes. Further operands start at %6.
 // clang-format off
 #define CK_ON_BOX_OF(text, ...)                                                                        \
@@ -39,6 +47,35 @@ CK_DEVICE void prefetch_map(const TensorMap& map) { asm volatile("prefetch.tenso
 CK_DEVICE void load_box(uint32_t to, const TensorMap& map, BoxOrigin at, PhaseBarrier& arrival) {
   CK_ON_BOX("cp.async.bulk.tensor", ".shared::cluster.global.mbarrier::complete_tx::bytes [%6], ", ", [%7];",
             "r"(to), "r"(arrival.address()));
+}
+
+// How the L2 cache keeps what a load brings.
+struct CachePolicy {
+  // Data that nobody will read again is the first to go, and so pushes out little else.
+  CK_DEVICE explicit CachePolicy(bool is_read_once) {
+    if (is_read_once) {
+      asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(bits));
+    } else {
+      asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(bits));
+    }
+  }
+
+  uint64_t bits;
+};
+
+CK_DEVICE void load_box(uint32_t to, const TensorMap& map, BoxOrigin at, PhaseBarrier& arrival,
+                        CachePolicy policy) {
+  CK_ON_BOX("cp.async.bulk.tensor",
+            ".shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint [%6], ", ", [%7], %8;",
+            "r"(to), "r"(arrival.address()), "l"(policy.bits));
+}
+
+// To the same address, and the same barrier, in both blocks of a cluster of two.
+CK_DEVICE void load_box_for_pair(uint32_t to, const TensorMap& map, BoxOrigin at, PhaseBarrier& arrival,
+                                 CachePolicy policy) {
+  CK_ON_BOX("cp.async.bulk.tensor",
+            ".shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster.L2::cache_hint [%6], ",
+            ", [%7], %8, %9;", "r"(to), "r"(arrival.address()), "h"(uint16_t{0b11}), "l"(policy.bits));
 }
 
 // Into the L2 cache.
@@ -60,6 +97,11 @@ CK_DEVICE void add_box(const TensorMap& map, BoxOrigin at, uint32_t from) {
 
 CK_DEVICE void prefetch_bytes(const void* data, uint32_t bytes) {
   asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(data), "r"(bytes));
+}
+
+CK_DEVICE void prefetch_bytes(const void* data, uint32_t bytes, CachePolicy policy) {
+  asm volatile("cp.async.bulk.prefetch.L2.global.L2::cache_hint [%0], %1, %2;" ::"l"(data), "r"(bytes),
+               "l"(policy.bits));
 }
 
 // Atomically, element by element.
@@ -97,6 +139,21 @@ CK_DEVICE float2 load_shared_pair(uint32_t address) {
   float2 pair;
   asm volatile("ld.shared.v2.f32 {%0, %1}, [%2];" : "=f"(pair.x), "=f"(pair.y) : "r"(address) : "memory");
   return pair;
+}
+
+CK_DEVICE uint4 load_shared_chunk(uint32_t address) {
+  uint4 chunk;
+  asm volatile("ld.shared.v4.b32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(chunk.x), "=r"(chunk.y), "=r"(chunk.z), "=r"(chunk.w)
+               : "r"(address)
+               : "memory");
+  return chunk;
+}
+
+CK_DEVICE uint16_t load_shared_element(uint32_t address) {
+  uint16_t element = 0;
+  asm volatile("ld.shared.b16 %0, [%1];" : "=h"(element) : "r"(address) : "memory");
+  return element;
 }
 
 CK_DEVICE void store_shared_pair(uint32_t address, float low, float high) {

@@ -32,6 +32,40 @@ CK_DEVICE void store_chunk_if(bool condition, void* to, uint4 chunk) {
       : "memory");
 }
 
+CK_DEVICE void store_element_if(bool condition, uint16_t* to, uint16_t element) {
+  asm volatile("{.reg .pred p; setp.ne.u32 p, %2, 0; @p st.global.b16 [%0], %1;}" ::"l"(to), "h"(element),
+               "r"(condition ? 1 : 0)
+               : "memory");
+}
+
+CK_DEVICE void store_element_if(bool condition, float* to, float element) {
+  asm volatile("{.reg .pred p; setp.ne.u32 p, %2, 0; @p st.global.f32 [%0], %1;}" ::"l"(to), "f"(element),
+               "r"(condition ? 1 : 0)
+               : "memory");
+}
+
+CK_DEVICE void store_pair_if(bool condition, float* to, float low, float high) {
+  asm volatile("{.reg .pred p; setp.ne.u32 p, %3, 0; @p st.global.v2.f32 [%0], {%1, %2};}" ::"l"(to),
+               "f"(low), "f"(high), "r"(condition ? 1 : 0)
+               : "memory");
+}
+
+// Counts up, and gives the count before that.
+CK_DEVICE int draw_ticket_if(bool condition, int* counter) {
+  int ticket = 0;
+  asm volatile("{.reg .pred p; setp.ne.u32 p, %2, 0; @p atom.global.add.s32 %0, [%1], 1;}"
+               : "+r"(ticket)
+               : "l"(counter), "r"(condition ? 1 : 0)
+               : "memory");
+  return ticket;
+}
+
+// Into the L2 cache.
+CK_DEVICE void prefetch_line_if(bool condition, const void* data) {
+  asm volatile("{.reg .pred p; setp.ne.u32 p, %1, 0; @p prefetch.global.L2 [%0];}" ::"l"(data),
+               "r"(condition ? 1 : 0));
+}
+
 // Atomically, element by element.
 CK_DEVICE void add_pair_if(bool condition, float* to, float low, float high) {
   asm volatile("{.reg .pred p; setp.ne.u32 p, %3, 0; @p red.global.add.v2.f32 [%0], {%1, %2};}" ::"l"(to),
@@ -52,18 +86,40 @@ CK_DEVICE void add_float_if(bool condition, float* to, float value) {
 
 // Of memory that this launch doesn't write; 0 where `condition` fails.
 template <class Stored>
-CK_DEVICE float load_as_float_if(bool condition, const Stored* from) {
+CK_DEVICE uint32_t load_bits_if(bool condition, const Stored* from) {
   uint32_t bits = 0;
-  if constexpr (std::is_same_v<Stored, float>) {
+  if constexpr (sizeof(Stored) == sizeof(uint32_t)) {
     asm("{.reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.b32 %0, [%1];}"
         : "+r"(bits)
         : "l"(from), "r"(condition ? 1 : 0));
-    return __uint_as_float(bits);
   } else {
     asm("{.reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.u16 %0, [%1];}"
         : "+r"(bits)
         : "l"(from), "r"(condition ? 1 : 0));
-    return unpack<Stored>(bits).x;
+  }
+  return bits;
+}
+
+template <class Stored>
+CK_DEVICE float load_as_float_if(bool condition, const Stored* from) {
+  if constexpr (std::is_same_v<Stored, float>) {
+    return __uint_as_float(load_bits_if(condition, from));
+  } else {
+    return unpack<Stored>(load_bits_if(condition, from)).x;
+  }
+}
+
+// The same for two aligned neighbours.
+template <class Stored>
+CK_DEVICE float2 load_pair_if(bool condition, const Stored* from) {
+  if constexpr (std::is_same_v<Stored, float>) {
+    float2 pair{};
+    asm("{.reg .pred p; setp.ne.u32 p, %3, 0; @p ld.global.v2.f32 {%0, %1}, [%2];}"
+        : "+f"(pair.x), "+f"(pair.y)
+        : "l"(from), "r"(condition ? 1 : 0));
+    return pair;
+  } else {
+    return unpack<Stored>(load_bits_if(condition, reinterpret_cast<const uint32_t*>(from)));
   }
 }
 

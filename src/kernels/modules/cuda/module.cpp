@@ -19,6 +19,9 @@ EntryGroup hopper_group() {
   hopper::add_ticket_entries(group.entries);
   hopper::add_repack_entries(group.entries);
   hopper::add_score_layout_entries(group.entries);
+  hopper::add_fp16_gemm_entries(group.entries);
+  hopper::add_bf16_gemm_entries(group.entries);
+  hopper::add_list_entries(group.entries);
   return group;
 }
 

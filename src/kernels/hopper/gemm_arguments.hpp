@@ -1,0 +1,97 @@
+// What the host hands to Hopper's GEMM kernels.
+#pragma once
+
+#include <ckplan/ckplan.h>
+
+#include <cstdint>
+
+#include "ops/gemm/arguments.hpp"
+#include "tile/tensor_map.hpp"
+
+namespace ck::hopper {
+
+// How an operand is reached. A map's lines are whichever of rows and columns are contiguous.
+enum class Trait : uint8_t {
+  is_mapped,          // else the lanes write it
+  is_batched,         // else all products use the map's first batch
+  sums_across_lines,  // a column-major A, or a row-major B
+  is_read_once,       // or only by tiles that run together
+};
+
+// Of a product's A, B and E.
+struct MapTraits {
+  int bits = 0;
+
+  [[nodiscard]] CK_HOST_DEVICE constexpr bool has(ck_gemm_tensor operand, Trait trait) const {
+    return (bits & bit(operand, trait)) != 0;
+  }
+  constexpr void set(ck_gemm_tensor operand, Trait trait, bool is_set) {
+    bits |= is_set ? bit(operand, trait) : 0;
+  }
+
+ private:
+  CK_HOST_DEVICE static constexpr int bit(ck_gemm_tensor operand, Trait trait) {
+    return 1 << ((8 * operand) + static_cast<int>(trait));
+  }
+};
+
+struct alignas(16) ProductSizes {
+  int m = 0;
+  int n = 0;
+  int k = 0;
+  MapTraits traits;
+};
+
+// One group of a list, or all products of another form. All maps have row windows.
+struct MappedProduct {
+  tile::TensorMap a{}, b{}, e{};
+  ProductSizes sizes;
+  gemm::Matrix output;  // E, or the first split's partial sums
+};
+
+// An operand so small that each block asks for a share of it at once, before it knows its first tile.
+struct EarlyFetch {
+  const std::byte* data = nullptr;
+  int bytes = 0;
+  int bytes_per_block = 0;
+};
+
+struct GemmArguments {
+  MappedProduct whole{};
+  EarlyFetch early[2]{};
+  const MappedProduct* list = nullptr;
+  gemm::Offsets offsets;
+  gemm::Form form = gemm::Form::batched;
+  int products = 0;
+  int splits = 1;
+  int cluster_size = 1;
+  int most_tickets = 0;
+  int first_halved = 0;    // from here on, two tickets share the rows of a tile
+  int* tickets = nullptr;  // starts at 0; null where clusters take the tickets in turn
+
+  bool writes_fp32 = false;
+  int64_t output_batch_stride = 0;
+  int64_t split_stride = 0;
+  gemm::Epilogue epilogue;
+  int64_t c_batch_stride = 0;
+
+  [[nodiscard]] CK_HOST_DEVICE const MappedProduct& mapped(int product) const {
+    return list != nullptr ? list[product] : whole;
+  }
+};
+
+// A part of a list's table, in the arguments of a launch. A block copies one entry.
+template <int Capacity>
+struct ListPiece {
+  MappedProduct entries[Capacity];
+  MappedProduct* to = nullptr;
+};
+
+inline constexpr int list_block_size = sizeof(MappedProduct) / 16;
+
+// Arguments of more than 4 KiB delay a launch by several microseconds, and Hopper takes just under 32 KiB.
+inline constexpr int short_piece = 8;
+inline constexpr int long_piece = 72;
+static_assert(sizeof(ListPiece<short_piece>) <= 4096 && sizeof(ListPiece<long_piece>) <= 32764);
+
+}  // namespace ck::hopper

@@ -1,0 +1,46 @@
+// The table of Hopper's GEMM kernels. The descriptions and the compiled module both read it.
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+
+#include "base/data_type.hpp"
+
+namespace ck::hopper {
+
+// One step through K.
+inline constexpr int step_depth = 64;
+
+// A block has one warp group that loads, and one that computes for each 64 rows. Every instance takes all
+// forms, layouts and epilogues.
+struct GemmTiling {
+  int rows;
+  int columns;
+  int stages;
+
+  [[nodiscard]] constexpr int warp_groups() const { return rows / 64; }
+  [[nodiscard]] constexpr int block_size() const { return 128 * (warp_groups() + 1); }
+};
+
+inline constexpr auto gemm_tilings = std::to_array<GemmTiling>({
+    {128, 256, 4},
+    {128, 192, 4},
+    {128, 128, 6},
+    {128, 64, 8},
+    {64, 128, 8},
+    {64, 64, 8},
+});
+
+// As in "hopper_gemm_bf16_128x256". Both ops launch the kernel that is named after the op gemm.
+inline std::string gemm_kernel_name(std::string_view op, DataType dtype, const GemmTiling& tiling) {
+  std::string name = "hopper_";
+  name.append(op).append("_").append(name_of(dtype)).append("_");
+  return name.append(std::to_string(tiling.rows)).append("x").append(std::to_string(tiling.columns));
+}
+
+inline constexpr std::string_view gemm_job = "gemm";
+inline constexpr std::string_view short_piece_kernel = "hopper_write_short_list";
+inline constexpr std::string_view long_piece_kernel = "hopper_write_long_list";
+
+}  // namespace ck::hopper

@@ -1,0 +1,72 @@
+// What Hopper's GEMM kernels take.
+#include "kernels/hopper/gemm_kernels.hpp"
+
+#include <algorithm>
+
+#include "base/message.hpp"
+#include "kernels/hopper/fmha_instances.hpp"
+#include "kernels/hopper/gemm_schedule.hpp"
+#include "kernels/portable/gemm_frame.hpp"
+
+namespace ck::hopper {
+namespace {
+
+// A warp adds up the tickets of 32 groups in 32 bits, and bad offsets can give each of them the most.
+constexpr int64_t most_tiles = 1 << 25;
+
+KernelKey kernel_key(std::string_view op, DataType dtype, const GemmTiling& tiling) {
+  return {.signature = {.op = std::string(op),
+                        .types = std::string(name_of(dtype)),
+                        .layouts = "any",
+                        .epilogue = op == gemm::gemm_op ? "general" : "none"},
+          .algorithm = {.tile_shape = {tiling.rows, tiling.columns, step_depth},
+                        .wave_shape = {tiling.warp_groups(), 1, 1},
+                        .warp_tile_shape = {64, tiling.columns, 16},
+                        .stages = tiling.stages,
+                        .is_persistent = true},
+          .architecture = std::string(architecture)};
+}
+
+class GemmKernel final : public Kernel {
+ public:
+  GemmKernel(std::string_view op, DataType dtype, const GemmTiling& tiling)
+      : Kernel(gemm_kernel_name(op, dtype, tiling), Backend::cuda, kernel_key(op, dtype, tiling)),
+        entry_(gemm_kernel_name(gemm_job, dtype, tiling)),
+        dtype_(dtype),
+        tiling_(tiling) {}
+
+  [[nodiscard]] Refusal refusal(const Problem& any, const Target& target) const override {
+    const gemm::Problem& problem = gemm::problem_of(any);
+    if (target.architecture != architecture) return "it needs a Hopper GPU (sm_90)";
+    if (problem.dtype != dtype_) return "it is for another dtype";
+    if (problem.most_tiles(tiling_.rows, tiling_.columns) > most_tiles / std::max(problem.split_k, 1))
+      return "the tiles of all splits must be at most 2^25";
+    return portable::GemmFrame::refusal(problem, {tiling_.rows, tiling_.columns});
+  }
+
+  [[nodiscard]] double cost(const Problem& any, const Target& target) const override {
+    return estimate(tiling_, gemm::problem_of(any), target).microseconds;
+  }
+
+  [[nodiscard]] std::unique_ptr<Schedule> schedule(const Problem& any, const Target& target) const override {
+    return schedule_gemm(entry_, tiling_, gemm::problem_of(any), target);
+  }
+
+ private:
+  std::string entry_;
+  DataType dtype_;
+  GemmTiling tiling_;
+};
+
+}  // namespace
+
+void register_gemm_kernels(Registry& registry) {
+  for (const std::string_view op : {gemm::gemm_op, gemm::grouped_op}) {
+    for (const DataType dtype : element_types) {
+      for (const GemmTiling& tiling : gemm_tilings)
+        registry.register_kernel(std::make_shared<GemmKernel>(op, dtype, tiling));
+    }
+  }
+}
+
+}  // namespace ck::hopper

@@ -1,0 +1,162 @@
+// The warp that draws a block's tickets and loads A and B.
+#pragma once
+
+#include "kernels/hopper/gemm_scheduler.cuh"
+#include "tile/arch/sm90_global.cuh"
+#include "tile/warp_group/cluster_ring.cuh"
+#include "tile/warp_group/shared_tile.cuh"
+
+namespace ck::hopper {
+
+inline constexpr int panel_bytes = step_depth * tile::panel_row_bytes;
+
+// What the loading warp hands to the computing ones. In either layout, each 64 rows of A are one panel.
+template <int TileRows, int TileColumns, int Stages>
+struct GemmPipe {
+  static constexpr int work_stages = 4;
+
+  tile::SharedTile<uint16_t, TileRows, step_depth> a[Stages];
+  tile::SharedTile<uint16_t, TileColumns, step_depth> b[Stages];
+  GemmWork work[work_stages];
+  tile::Ring<Stages> operand_ring;
+  tile::Ring<work_stages> work_ring;
+  tile::PairMailbox::Shared mailbox;
+
+  CK_DEVICE void init(int warps, int cluster_size) {
+    operand_ring.init(warps * cluster_size);
+    work_ring.init(warps, tile::warp_size);
+    mailbox.ring.init(1);
+    tile::fence_async_readers();
+  }
+};
+
+// Into the L2 cache, which stays right whatever the kernel before still writes.
+CK_DEVICE void fetch_own_share(const EarlyFetch& operand) {
+  const int first = static_cast<int>(blockIdx.x) * operand.bytes_per_block;
+  const int bytes = std::min(operand.bytes - first, operand.bytes_per_block);
+  if (bytes > 0 && tile::elect_one())
+    tile::prefetch_bytes(operand.data + first, bytes, tile::CachePolicy(true));
+  tile::sync_warp();
+}
+
+// Walks through K in the rows of A, or the columns of B, that a tile needs. The map's window gives zeros past
+// the end of a ragged group.
+template <int Length>
+class OperandWalk {
+ public:
+  CK_DEVICE OperandWalk(const tile::TensorMap& map, const GemmWork& work, ck_gemm_tensor operand)
+      : map_(map),
+        policy_(work.traits.has(operand, Trait::is_read_once)),
+        sums_across_lines_(work.traits.has(operand, Trait::sums_across_lines)),
+        is_shared_(work.sharing == (operand == CK_GEMM_A ? Sharing::a : Sharing::b)) {
+    const Range span = operand == CK_GEMM_A ? work.rows : work.columns;
+    const Range lines = sums_across_lines_ ? work.depth : span;
+    at_ = tile::BoxOrigin::of_window(lines.begin, lines.end, work.batch_in(operand))
+              .moved(0, sums_across_lines_ ? span.begin : work.depth.begin);
+  }
+
+  // The blocks of a pair take turns at loading what they share.
+  CK_DEVICE void load(uint32_t to, tile::PhaseBarrier& arrival, bool has_turn) const {
+    if (!is_shared_) {
+      for_each_box(
+          to, [&](uint32_t box, tile::BoxOrigin at) { tile::load_box(box, map_, at, arrival, policy_); });
+    } else if (has_turn) {
+      for_each_box(to, [&](uint32_t box, tile::BoxOrigin at) {
+        tile::load_box_for_pair(box, map_, at, arrival, policy_);
+      });
+    }
+  }
+
+  CK_DEVICE void advance() { at_ = sums_across_lines_ ? at_.moved(step_depth) : at_.moved(0, step_depth); }
+
+ private:
+  // A box may have many lines, but only one panel of each.
+  template <class Function>
+  CK_DEVICE void for_each_box(uint32_t to, Function f) const {
+    f(to, at_);
+    if (!sums_across_lines_) return;
+    static_for<(Length / tile::panel_columns) - 1>([&](int before) {
+      f(to + ((before + 1) * panel_bytes), at_.moved(0, (before + 1) * tile::panel_columns));
+    });
+  }
+
+  const tile::TensorMap& map_;
+  tile::CachePolicy policy_;
+  tile::BoxOrigin at_;
+  bool sums_across_lines_;
+  bool is_shared_;
+};
+
+template <int TileRows, int TileColumns, int Stages>
+class GemmLoader {
+ public:
+  using Pipe = GemmPipe<TileRows, TileColumns, Stages>;
+
+  CK_DEVICE GemmLoader(Pipe& pipe, const GemmArguments& args) : pipe_(pipe), args_(args) {}
+
+  // A cluster's first ticket is its own index. Lanes never wait apart, which would cost the scalar registers.
+  CK_DEVICE void run() {
+    GemmScheduler<TileRows, TileColumns> scheduler(args_, rank_);
+    int ticket = static_cast<int>(blockIdx.x >> int{is_paired_});
+    tile::await_previous_kernel();
+    for (bool is_first = true;; is_first = false) {
+      const GemmWork work = tile::uniform_fields(scheduler.work_of(ticket));
+      if (is_first) tile::await_barriers(args_.cluster_size);
+      if (args_.list != nullptr) acquire_maps(work.product);
+      works_.write(pipe_.work, work);
+      if (work.product == GemmWork::finished) break;
+      // The counter's answer comes while the loads are started.
+      const bool draws = args_.tickets != nullptr && rank_ == 0;
+      const int drawn = tile::draw_ticket_if(draws && tile::lane_index() == 0, args_.tickets);
+      load(work);
+      if (args_.tickets != nullptr) ticket = agree_on(tile::uniform(drawn));
+      ticket += static_cast<int>(gridDim.x >> int{is_paired_});
+    }
+    if (is_paired_) operands_.await_readers();
+    if (rank_ == 0) mailbox_.await_receipt();
+  }
+
+ private:
+  // For the whole block, whose other warps learn of the product from this one. It empties the cache of maps.
+  CK_DEVICE void acquire_maps(int product) {
+    if (product <= acquired_product_) return;
+    acquired_product_ = product;
+    const MappedProduct& maps = args_.list[product];
+    for (const tile::TensorMap* map : {&maps.a, &maps.b, &maps.e}) tile::acquire_map(*map);
+  }
+
+  CK_DEVICE int agree_on(int ticket) {
+    if (rank_ == 1) return mailbox_.receive();
+    if (is_paired_) mailbox_.send(ticket);
+    return ticket;
+  }
+
+  CK_DEVICE void load(const GemmWork& work) {
+    const MappedProduct& maps = args_.mapped(work.product);
+    OperandWalk<TileRows> a(maps.a, work, CK_GEMM_A);
+    OperandWalk<TileColumns> b(maps.b, work, CK_GEMM_B);
+    const uint32_t bytes = work.columns.empty() ? 0 : sizeof pipe_.a[0] + sizeof pipe_.b[0];
+#pragma unroll 1
+    for (int left = work.steps(); left > 0; --left) {
+      const bool has_turn = left % 2 == rank_;
+      operands_.load(bytes, [&](int stage, tile::PhaseBarrier& arrival) {
+        if (bytes == 0) return;
+        a.load(pipe_.a[stage].view().address, arrival, has_turn);
+        b.load(pipe_.b[stage].view().address, arrival, has_turn);
+      });
+      a.advance();
+      b.advance();
+    }
+  }
+
+  Pipe& pipe_;
+  const GemmArguments& args_;
+  int acquired_product_ = -1;
+  bool is_paired_ = args_.cluster_size > 1;
+  int rank_ = static_cast<int>(blockIdx.x) & int{is_paired_};
+  tile::RingWriter<Pipe::work_stages> works_{pipe_.work_ring};
+  tile::ClusterRingWriter<Stages> operands_{pipe_.operand_ring};
+  tile::PairMailbox mailbox_{pipe_.mailbox};
+};
+
+}  // namespace ck::hopper

@@ -1,0 +1,143 @@
+#include "kernels/hopper/gemm_operand.hpp"
+
+#include <cstdlib>
+#include <utility>
+
+#include "kernels/hopper/gemm_instances.hpp"
+#include "kernels/hopper/staged_tensor.hpp"
+
+namespace ck::hopper {
+namespace {
+
+constexpr int64_t element_bytes = 2;
+constexpr int64_t chunk = tile::tensor_map_alignment / element_bytes;
+
+MatrixLines lines_of(const TensorDesc& desc, bool are_columns, int64_t alignment) {
+  const int line_axis = desc.rank - (are_columns ? 1 : 2);
+  const int element_axis = desc.rank - (are_columns ? 2 : 1);
+  const int64_t batch_stride = gemm::batch_stride_of(desc);
+  MatrixLines result{.are_columns = are_columns,
+                     .batches = batch_stride == 0 ? 1 : desc.shape[0],
+                     .lines = desc.element_count() == 0 ? 0 : desc.shape[line_axis],
+                     .length = desc.shape[element_axis],
+                     .batch_stride = batch_stride,
+                     .line_stride = desc.strides[line_axis],
+                     .element_stride = desc.strides[element_axis]};
+  // The stride of an axis with one entry is never used, but the driver still checks it.
+  if (result.lines == 1) result.line_stride = round_up(result.length, chunk);
+  if (result.batches == 1) result.batch_stride = result.line_stride;
+  result.is_mappable = size_of(desc.dtype) == element_bytes && alignment >= tile::tensor_map_alignment &&
+                       (result.length == 1 || result.element_stride == 1) &&
+                       is_mappable_stride(result.line_stride) && is_mappable_stride(result.batch_stride);
+  return result;
+}
+
+MatrixLines best_lines(const gemm::Problem& problem, int slot) {
+  const auto along = [&](bool columns) {
+    return lines_of(problem.tensors[slot].desc, columns, problem.alignment);
+  };
+  // A box can start at any line, but not at any element of one. So a ragged axis must count the lines.
+  const int role = slot % gemm::slots_per_group;
+  if (role == CK_GEMM_E || (role == CK_GEMM_A && problem.form == gemm::Form::ragged_m)) return along(false);
+  if (problem.form == gemm::Form::ragged_k) return along(role == CK_GEMM_A);
+  const auto rank = [](const MatrixLines& each) {
+    return std::tuple(!each.is_mappable, each.length == 1, std::abs(each.element_stride));
+  };
+  const MatrixLines rows = along(false);
+  const MatrixLines columns = along(true);
+  return rank(columns) < rank(rows) ? columns : rows;
+}
+
+// Loads of lines that split sectors are so slow that two such operands hold the products up. Packing one of
+// them pays where many tiles read it.
+bool is_worth_packing(const gemm::Problem& problem, int slot) {
+  constexpr int long_side = 2048;
+  const gemm::Product& shape = problem.shapes.front();
+  return problem.count == 1 && std::min(shape.m, shape.n) >= long_side &&
+         slot == (shape.m <= shape.n ? CK_GEMM_A : CK_GEMM_B) &&
+         best_lines(problem, CK_GEMM_A).splits_sectors() && best_lines(problem, CK_GEMM_B).splits_sectors();
+}
+
+}  // namespace
+
+MatrixLines MatrixLines::of(const gemm::Problem& problem, int slot) {
+  MatrixLines lines = best_lines(problem, slot);
+  if (is_worth_packing(problem, slot)) lines.is_mappable = false;
+  return lines;
+}
+
+tile::TensorMap MatrixLines::map(void* data, DataType dtype, int box_lines, const GpuQueue& queue) const {
+  if (elements() == 0) return {};
+  const auto count = [](int64_t value) { return static_cast<uint64_t>(value); };
+  const tile::TensorMapLayout layout{
+      .data = data,
+      .dtype = dtype,
+      .shape = {count(length), count(lines), count(batches), 1},
+      .stride_bytes = {count(line_stride * element_bytes), count(batch_stride * element_bytes)},
+      .box = {tile::panel_row_bytes / element_bytes, static_cast<uint32_t>(box_lines), 1, 1}};
+  return queue.encode(layout.with_row_windows());
+}
+
+GemmOperand::GemmOperand(const gemm::Problem& problem, int slot, int span, WorkspaceLayout& workspace)
+    : slot_(slot),
+      dtype_(problem.dtype),
+      given_(MatrixLines::of(problem, slot)),
+      sums_across_lines_(given_.are_columns == (slot % gemm::slots_per_group == CK_GEMM_A)),
+      box_lines_(sums_across_lines_ ? step_depth : span) {
+  if (given_.needs_packing())
+    packed_ = workspace.reserve<uint16_t>(given_.batches * packed_lines().batch_stride);
+}
+
+void GemmOperand::describe(MapTraits& traits) const {
+  const auto operand = static_cast<ck_gemm_tensor>(slot_ % gemm::slots_per_group);
+  traits.set(operand, Trait::is_batched, given_.batches > 1);
+  traits.set(operand, Trait::sums_across_lines, sums_across_lines_);
+}
+
+void GemmOperand::report(std::vector<Launch>& launches) const {
+  if (packed_) launches.push_back(repack_launch());
+}
+
+tile::TensorMap GemmOperand::prepare(const Bindings& bindings, const GpuQueue& queue) const {
+  if (!packed_) return given_.map(bindings.tensor(slot_), dtype_, box_lines_, queue);
+  const MatrixLines packed = packed_lines();
+  void* copy = packed_->in(bindings.workspace);
+  const auto view = [](void* data, const MatrixLines& lines) {
+    return fmha::HeadTensor{data, lines.batch_stride, lines.line_stride, 0, lines.element_stride};
+  };
+  queue.launch(repack_launch(), RepackArguments{.from = view(bindings.tensor(slot_), given_),
+                                                .to = view(copy, packed),
+                                                .rows = given_.batches * given_.lines,
+                                                .positions = static_cast<int>(given_.lines),
+                                                .heads = 1,
+                                                .channels = static_cast<int>(given_.length),
+                                                .padded_channels = static_cast<int>(packed.line_stride)});
+  return packed.map(copy, dtype_, box_lines_, queue);
+}
+
+EarlyFetch GemmOperand::early_fetch(const Bindings& bindings, int blocks) const {
+  constexpr int64_t most_bytes = 512 << 10;  // more would hold up the first loads
+  const int64_t bytes = given_.elements() * element_bytes;
+  if (packed_ || given_.batches > 1 || given_.line_stride != given_.length || bytes > most_bytes) return {};
+  return {bindings.tensor<const std::byte>(slot_), static_cast<int>(bytes),
+          static_cast<int>(round_up(ceil_div(bytes, blocks), 128))};
+}
+
+MatrixLines GemmOperand::packed_lines() const {
+  // Long lines start on lines of the cache, so that a box takes no more of those than it must.
+  constexpr int64_t cache_line = 128 / element_bytes;
+  MatrixLines packed = given_;
+  packed.element_stride = 1;
+  packed.line_stride = round_up(given_.length, given_.length > cache_line ? cache_line : chunk);
+  packed.batch_stride = packed.lines * packed.line_stride;
+  return packed;
+}
+
+Launch GemmOperand::repack_launch() const {
+  const int64_t chunks = given_.batches * given_.lines * ceil_div(given_.length, chunk);
+  return {repack_kernel,
+          {static_cast<uint32_t>(ceil_div(chunks, streaming_block_size)), 1, 1},
+          streaming_block_size};
+}
+
+}  // namespace ck::hopper

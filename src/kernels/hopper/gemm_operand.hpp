@@ -1,0 +1,66 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/workspace.hpp"
+#include "kernels/hopper/gemm_arguments.hpp"
+#include "kernels/hopper/gpu_queue.hpp"
+#include "ops/gemm/problem.hpp"
+
+namespace ck::hopper {
+
+// A, B or E as the copy engine sees it: batches of lines, which are the rows or the columns.
+struct MatrixLines {
+  // The lines that it can take as they are, if there are any. Else those that are quickest to pack.
+  static MatrixLines of(const gemm::Problem& problem, int slot);
+
+  [[nodiscard]] int64_t elements() const { return batches * lines * length; }
+  [[nodiscard]] bool needs_packing() const { return !is_mappable && elements() > 0; }
+
+  // Whether every other line starts in the middle of the 32 bytes that memory moves at a time.
+  [[nodiscard]] bool splits_sectors() const { return is_mappable && lines > 1 && line_stride % 16 != 0; }
+
+  bool are_columns = false;
+  bool is_mappable = false;
+  int64_t batches = 1;  // 1 for a matrix that all products share
+  int64_t lines = 0;
+  int64_t length = 0;
+  int64_t batch_stride = 0;
+  int64_t line_stride = 0;
+  int64_t element_stride = 0;
+
+  // For boxes of `box_lines`. Without elements nothing is loaded or stored, and the map is blank.
+  [[nodiscard]] tile::TensorMap map(void* data, DataType dtype, int box_lines, const GpuQueue& queue) const;
+};
+
+// A or B as the kernels reach it: in place where the copy engine can take its strides, and through a packed
+// copy in the workspace where it can't. `span` is how much of M, or of N, a tile has.
+class GemmOperand {
+ public:
+  GemmOperand(const gemm::Problem& problem, int slot, int span, WorkspaceLayout& workspace);
+
+  void describe(MapTraits& traits) const;
+
+  // Adds the launch that makes the packed copy, if there is one.
+  void report(std::vector<Launch>& launches) const;
+
+  // Makes that copy, and gives the map.
+  [[nodiscard]] tile::TensorMap prepare(const Bindings& bindings, const GpuQueue& queue) const;
+
+  // Nothing, unless it is small and has no gaps.
+  [[nodiscard]] EarlyFetch early_fetch(const Bindings& bindings, int blocks) const;
+
+ private:
+  [[nodiscard]] MatrixLines packed_lines() const;
+  [[nodiscard]] Launch repack_launch() const;
+
+  int slot_;
+  DataType dtype_;
+  MatrixLines given_;
+  bool sums_across_lines_;
+  int box_lines_;
+  std::optional<WorkspaceLayout::Part<uint16_t>> packed_;
+};
+
+}  // namespace ck::hopper

@@ -1,0 +1,165 @@
+// Takes one warp's finished sums through the epilogue and out to global memory.
+#pragma once
+
+#include "kernels/hopper/gemm_bias.cuh"
+#include "kernels/hopper/gemm_math.hpp"
+#include "kernels/hopper/gemm_patch.cuh"
+#include "kernels/hopper/gemm_scheduler.cuh"
+#include "tile/warp_group/product.cuh"
+
+namespace ck::hopper {
+
+// Results of 16 bits leave while the next tile's products run. Until then the first 128 columns wait in
+// staging memory, and the others in registers.
+template <class Element, int Columns>
+class GemmOutput {
+ public:
+  static constexpr int staged_columns = 2 * tile::panel_columns;
+  using Staging = tile::SharedTile<Element, tile::rows_per_warp, staged_columns>;
+
+  CK_DEVICE GemmOutput(Staging& staging, const GemmArguments& args) : staging_(staging.view()), args_(args) {}
+
+  // Starts to fetch what the epilogue will read. Here and below, the work's rows are this warp's own.
+  CK_DEVICE void expect(const GemmWork& work) {
+    if (args_.epilogue.is_identity()) return;
+    bias_.load(args_.epilogue, work.columns);
+    with_c(work, work.columns, [](const auto& patch) { prefetch<Columns>(patch); });
+  }
+
+  // All that it took before must have been sent.
+  CK_DEVICE void take(const GemmWork& work, const tile::Accumulator<Columns>& sums) {
+    unsent_ = work;
+    if (work.rows.empty() || args_.writes_fp32) unsent_.columns = {};
+    if (args_.epilogue.is_identity() && !args_.writes_fp32) {
+      tile::reclaim_staging();
+      static_for<staged_panels>([&](int index) { stage(index, rounded_panel(sums, index)); });
+      if constexpr (held_panels > 0) {
+        static_for<held_panels>(
+            [&](int index) { held_[index] = rounded_panel(sums, staged_panels + index); });
+      }
+    } else {
+      if (!work.rows.empty()) finish_panels(work, sums);
+      held_ = {};  // tells the compiler that these registers were free
+    }
+    is_staged_ = true;
+  }
+
+  [[nodiscard]] CK_DEVICE bool has_unsent() const { return !unsent_.columns.empty(); }
+
+  CK_DEVICE void send_some() {
+    if constexpr (held_panels > 0) {
+      if (!is_staged_) {
+        tile::reclaim_staging();
+        static_for<held_panels>([&](int index) { stage(index, held_[index]); });
+      }
+      is_staged_ = false;
+    }
+    send_staged();
+  }
+
+ private:
+  using Rounded = tile::Operand<Element, tile::panel_columns>;
+  static constexpr int panels = Columns / tile::panel_columns;
+  static constexpr int staged_panels = std::min(panels, 2);
+  static constexpr int held_panels = panels - staged_panels;
+
+  CK_DEVICE static Rounded rounded_panel(const tile::Accumulator<Columns>& sums, int index) {
+    return tile::round_to<Element>(sums.template columns<tile::panel_columns>(index));
+  }
+
+  // Registers can't be indexed at run time.
+  CK_DEVICE static Panel panel_of(const tile::Accumulator<Columns>& sums, int index) {
+    Panel panel = sums.template columns<tile::panel_columns>(0);
+    static_for<panels - 1>([&](int before) {
+      if (index == before + 1) panel = tile::pinned(sums.template columns<tile::panel_columns>(before + 1));
+    });
+    return panel;
+  }
+
+  template <class Stored>
+  [[nodiscard]] CK_DEVICE Patch<Stored> output(const GemmWork& work, Range columns) const {
+    const int64_t offset = (work.product * args_.output_batch_stride) + (work.split * args_.split_stride);
+    return {args_.mapped(work.product).output, offset, work.rows, columns};
+  }
+
+  // Calls f(patch), if there is a C.
+  template <class Function>
+  CK_DEVICE void with_c(const GemmWork& work, Range columns, Function f) const {
+    if (args_.epilogue.c.data == nullptr) return;
+    const int64_t offset = work.product * args_.c_batch_stride;
+    if (args_.writes_fp32) {
+      f(Patch<float>(args_.epilogue.c, offset, work.rows, columns));
+    } else {
+      f(Patch<Element>(args_.epilogue.c, offset, work.rows, columns));
+    }
+  }
+
+  CK_DEVICE void apply_epilogue(Panel& panel, const GemmWork& work, Range columns) {
+    bias_.scale_and_add_next(panel, args_.epilogue);
+    with_c(work, columns, [&](const auto& patch) { add_scaled(panel, args_.epilogue.beta, patch); });
+    static_for<static_cast<int>(gemm::Activation::sigmoid) + 1>([&](int index) {
+      const auto activation = static_cast<gemm::Activation>(index);
+      if (activation != args_.epilogue.activation) return;
+      panel.for_each([&](float& value, int /*row*/, int /*column*/) {
+        value = gemm::activate<QuickMath>(activation, value);
+      });
+    });
+  }
+
+  // A loop keeps the code short. An epilogue leaves no registers to hold results in, but takes long enough
+  // for the staging memory to be used twice.
+  CK_DEVICE void finish_panels(const GemmWork& work, const tile::Accumulator<Columns>& sums) {
+#pragma unroll 1
+    for (int index = 0; index < panels; ++index) {
+      if (index == staged_panels && has_unsent()) send_staged();
+      const Range columns = work.columns.part(index, tile::panel_columns);
+      Panel panel = panel_of(sums, index);
+      if (!args_.epilogue.is_identity()) apply_epilogue(panel, work, columns);
+      if (args_.writes_fp32) {
+        write(output<float>(work, columns), panel);
+      } else {
+        tile::reclaim_staging();
+        stage(index % staged_panels, tile::round_to<Element>(panel));
+      }
+    }
+  }
+
+  CK_DEVICE void send_staged() {
+    const Range columns = unsent_.columns.part(0, staged_columns);
+    unsent_.columns.begin = columns.end;
+    // The copy engine ends a row only on a whole chunk of 16 bytes.
+    if (unsent_.traits.has(CK_GEMM_E, Trait::is_mapped) && columns.end % 8 == 0) {
+      tile::fence_async_readers();
+      tile::sync_warp();
+      if (tile::elect_one()) start_stores(columns);
+    } else {
+      tile::sync_warp();
+      StagedRows(staging_.address).write(output<uint16_t>(unsent_, columns));
+    }
+    tile::sync_warp();
+  }
+
+  CK_DEVICE void stage(int index, const Rounded& rounded) const {
+    staging_.panel(index).warp_rows(0).store(rounded);
+  }
+
+  CK_DEVICE void start_stores(Range columns) const {
+    const tile::TensorMap& map = args_.mapped(unsent_.product).e;
+    const auto at =
+        tile::BoxOrigin::of_window(unsent_.rows.begin, unsent_.rows.end, unsent_.batch_in(CK_GEMM_E));
+    static_for<staged_panels>([&](int index) {
+      const int column = columns.begin + (index * tile::panel_columns);
+      if (column < columns.end) tile::store_box(map, at.moved(0, column), staging_.panel(index).address);
+    });
+    tile::commit_stores();
+  }
+
+  tile::SharedView<Element, tile::rows_per_warp, staged_columns> staging_;
+  const GemmArguments& args_;
+  TileBias<Element, Columns> bias_;
+  GemmWork unsent_;
+  bool is_staged_ = false;  // whether the next unsent columns are in staging memory
+  std::array<Rounded, held_panels> held_;
+};
+
+}  // namespace ck::hopper

@@ -1,0 +1,188 @@
+// The launches of one GEMM: packing, a list's table, the products, and the sum of the splits.
+#include "kernels/hopper/gemm_schedule.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "kernels/hopper/fmha_arguments.hpp"
+#include "kernels/hopper/fmha_instances.hpp"
+#include "kernels/hopper/gemm_arguments.hpp"
+#include "kernels/hopper/gemm_list.hpp"
+#include "kernels/hopper/gemm_operand.hpp"
+#include "kernels/portable/gemm_frame.hpp"
+
+namespace ck::hopper {
+namespace {
+
+// So few tiles that need the same part of an operand read it at about the same time.
+constexpr int few_readers = 4;
+
+// The operands of one group of a list, or of all products of another form.
+struct Operands {
+  int group;
+  GemmOperand a;
+  GemmOperand b;
+  MatrixLines e;
+};
+
+class GemmSchedule final : public Schedule {
+ public:
+  GemmSchedule(std::string_view entry, const GemmTiling& tiling, const gemm::Problem& problem,
+               const Target& target)
+      : problem_(problem), tiling_(tiling), plan_(estimate(tiling, problem, target)) {
+    for (int group = 0; group < std::ssize(problem.shapes); ++group) add_operands(group);
+    const int most_clusters = std::max(target.compute_units / plan_.cluster_size, 1);
+    first_halved_ = most_tickets_;
+    if (plan_.halves_last_round) {
+      first_halved_ -= most_tickets_ % most_clusters;
+      most_tickets_ += most_tickets_ - first_halved_;
+    }
+    is_brief_ = first_halved_ <= 2 * most_clusters;
+    const int clusters = std::min(most_tickets_, most_clusters);
+    launches = {{entry,
+                 {static_cast<uint32_t>(clusters * plan_.cluster_size), 1, 1},
+                 static_cast<uint32_t>(tiling.block_size()),
+                 static_cast<uint32_t>(plan_.cluster_size)}};
+    if (clusters == 0) return;
+
+    if (plan_.splits > 1)
+      frame_.emplace(problem, portable::TileSize{tiling.rows, tiling.columns}, plan_.splits, layout_);
+    for (const Operands& operands : operands_) {
+      operands.a.report(launches);
+      operands.b.report(launches);
+    }
+    if (is_list()) table_.emplace(operands_.size(), layout_).report(launches);
+    if (needs_counter(clusters)) {
+      tickets_ = layout_.reserve<int>(1);
+      launches.push_back(reset_);
+    }
+    if (frame_) std::ranges::copy(frame_->launches(), std::back_inserter(launches));
+    workspace_bytes = layout_.bytes();
+  }
+
+  void run(const Bindings& bindings, Device& device, void* stream) const override {
+    if (most_tickets_ == 0) return;
+    const GpuQueue queue(device, stream);
+    const gemm::Arguments given = problem_.arguments(bindings);
+    float* partials = frame_ ? frame_->prepare(bindings, device, stream).partials : nullptr;
+    GemmArguments arguments{.offsets = given.offsets,
+                            .form = problem_.form,
+                            .products = is_list() ? static_cast<int>(operands_.size()) : given.product_count,
+                            .splits = plan_.splits,
+                            .cluster_size = plan_.cluster_size,
+                            .most_tickets = most_tickets_,
+                            .first_halved = first_halved_,
+                            .tickets = tickets_ ? tickets_->in(bindings.workspace) : nullptr,
+                            .writes_fp32 = frame_ || problem_.out_dtype == DataType::fp32,
+                            .output_batch_stride = given.batch_strides.e,
+                            .epilogue = frame_ ? gemm::Epilogue{} : given.first_epilogue,
+                            .c_batch_stride = given.batch_strides.c};
+    if (frame_) {
+      arguments.split_stride = problem_.output_count;
+      arguments.output_batch_stride = is_repeated() ? int64_t{given.whole.m} * given.whole.n : 0;
+    }
+    if (table_) {
+      std::vector<MappedProduct> groups;
+      groups.reserve(operands_.size());
+      for (const Operands& operands : operands_)
+        groups.push_back(prepare(operands, partials, bindings, queue));
+      arguments.list = table_->write(groups, bindings, queue);
+    } else {
+      const Operands& whole = operands_.front();
+      const auto blocks = static_cast<int>(launches.front().grid[0]);
+      arguments.whole = prepare(whole, partials, bindings, queue);
+      arguments.early[0] = whole.a.early_fetch(bindings, blocks);
+      arguments.early[1] = whole.b.early_fetch(bindings, blocks);
+    }
+    if (tickets_) queue.launch(reset_, arguments.tickets);
+    queue.launch(launches.front(), arguments);
+    if (frame_) frame_->conclude(bindings, device, stream, GpuDevice::Start::early);
+  }
+
+ private:
+  [[nodiscard]] bool is_list() const { return problem_.form == gemm::Form::list; }
+
+  // Whether there are several outputs of one shape.
+  [[nodiscard]] bool is_repeated() const {
+    return problem_.form == gemm::Form::batched || problem_.form == gemm::Form::ragged_k;
+  }
+
+  void add_operands(int group) {
+    const gemm::Product& shape = problem_.shapes[group];
+    if (problem_.output_count == 0 || shape.m == 0 || shape.n == 0) return;
+    const int slot = gemm::slots_per_group * group;
+    operands_.push_back({group, GemmOperand(problem_, slot + CK_GEMM_A, tiling_.rows, layout_),
+                         GemmOperand(problem_, slot + CK_GEMM_B, tiling_.columns, layout_),
+                         MatrixLines::of(problem_, slot + CK_GEMM_E)});
+    const int tiles = ceil_div(shape.m, tiling_.rows) * ceil_div(shape.n, tiling_.columns);
+    // In each ragged group a pair may have one tile only.
+    const auto tickets = problem_.form == gemm::Form::ragged_m
+                             ? (problem_.most_tiles(tiling_.rows, tiling_.columns) / plan_.cluster_size) +
+                                   (std::min(problem_.count + 1, shape.m) * (plan_.cluster_size - 1))
+                             : ceil_div(tiles, plan_.cluster_size) * (is_repeated() ? problem_.count : 1);
+    most_tickets_ += static_cast<int>(tickets) * plan_.splits;
+  }
+
+  // A few rounds of equal tiles are dealt in turn, which saves a launch. A counter also lets the other blocks
+  // take over from one that has to wait for a multiprocessor.
+  [[nodiscard]] bool needs_counter(int clusters) const {
+    const bool depths_differ =
+        problem_.form == gemm::Form::ragged_k || std::ranges::any_of(problem_.shapes, [&](const auto& each) {
+          return each.k != problem_.shapes[0].k;
+        });
+    return most_tickets_ > (depths_differ ? 1 : 8) * clusters;
+  }
+
+  void mark_what_is_read_once(const gemm::Product& product, MapTraits& traits) const {
+    // A ragged group has an equal share of the rows, for all that the host knows.
+    const bool is_single = problem_.count == 1;
+    const bool has_few_rows = (is_single || problem_.form == gemm::Form::ragged_m) &&
+                              product.m / problem_.count <= few_readers * tiling_.rows;
+    const bool has_few_columns = is_single && product.n <= few_readers * tiling_.columns;
+    traits.set(CK_GEMM_A, Trait::is_read_once, is_brief_ || has_few_columns);
+    traits.set(CK_GEMM_B, Trait::is_read_once, is_brief_ || has_few_rows);
+  }
+
+  [[nodiscard]] MappedProduct prepare(const Operands& operands, float* partials, const Bindings& bindings,
+                                      const GpuQueue& queue) const {
+    const gemm::Product product = problem_.listed_product(bindings, operands.group);
+    MappedProduct mapped{.a = operands.a.prepare(bindings, queue),
+                         .b = operands.b.prepare(bindings, queue),
+                         .sizes = {product.m, product.n, product.k, {}},
+                         .output = product.e};
+    MapTraits& traits = mapped.sizes.traits;
+    operands.a.describe(traits);
+    operands.b.describe(traits);
+    mark_what_is_read_once(product, traits);
+    if (partials != nullptr) {
+      mapped.output = {partials + product.first_output, product.n, 1};
+    } else if (operands.e.is_mappable) {
+      mapped.e = operands.e.map(product.e.data, problem_.out_dtype, rows_per_store, queue);
+      traits.set(CK_GEMM_E, Trait::is_mapped, true);
+      traits.set(CK_GEMM_E, Trait::is_batched, operands.e.batches > 1);
+    }
+    return mapped;
+  }
+
+  const gemm::Problem& problem_;
+  GemmTiling tiling_;
+  GemmEstimate plan_;
+  WorkspaceLayout layout_;
+  std::vector<Operands> operands_;  // of the groups that have an output
+  int most_tickets_ = 0;
+  int first_halved_ = 0;
+  bool is_brief_ = false;                     // whether all tiles run at about the same time
+  std::optional<portable::GemmFrame> frame_;  // adds up the splits, if there are several
+  std::optional<ListTable> table_;
+  std::optional<WorkspaceLayout::Part<int>> tickets_;
+  Launch reset_{reset_tickets_kernel};
+};
+
+}  // namespace
+
+std::unique_ptr<Schedule> schedule_gemm(std::string_view entry, const GemmTiling& tiling,
+                                        const gemm::Problem& problem, const Target& target) {
+  return std::make_unique<GemmSchedule>(entry, tiling, problem, target);
+}
+
+}  // namespace ck::hopper

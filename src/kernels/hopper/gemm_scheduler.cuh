@@ -1,0 +1,145 @@
+// Turns tickets into work. This is all that tells the forms of GEMM apart.
+#pragma once
+
+#include "kernels/hopper/gemm_arguments.hpp"
+#include "kernels/hopper/gemm_instances.hpp"
+#include "kernels/hopper/gemm_tile_order.hpp"
+#include "tile/arch/nvidia.cuh"
+
+namespace ck::hopper {
+
+// One split of one tile. The ranges count from the start of the whole operands, ragged or not.
+struct GemmWork {
+  static constexpr int finished = -1;
+
+  int product = finished;
+  int split = 0;
+  Range rows;
+  Range columns;  // empty, like the rows, for a block that only keeps in step with its pair
+  Range depth;
+  MapTraits traits;
+  Sharing sharing = Sharing::none;
+
+  [[nodiscard]] CK_DEVICE int steps() const {
+    return static_cast<int>(ceil_div<uint32_t>(depth.size(), step_depth));
+  }
+  [[nodiscard]] CK_DEVICE int batch_in(ck_gemm_tensor operand) const {
+    return traits.has(operand, Trait::is_batched) ? product : 0;
+  }
+};
+
+// Used by a whole warp, with tickets that only grow. Where products differ, each lane holds one of the 32
+// that the tickets have reached, so offsets need no launch that adds them up.
+template <int TileRows, int TileColumns>
+class GemmScheduler {
+ public:
+  CK_DEVICE GemmScheduler(const GemmArguments& args, int rank) : args_(args), rank_(rank) {}
+
+  CK_DEVICE GemmWork work_of(uint32_t ticket) {
+    if (ticket >= args_.most_tickets) return {};
+    const int halves = static_cast<int>(ticket) - args_.first_halved;
+    GemmWork work = whole_work_of(halves < 0 ? ticket : args_.first_halved + (halves / 2));
+    if (halves >= 0) work.rows = work.rows.part(halves % 2, TileRows / 2);
+    return work;
+  }
+
+ private:
+  CK_DEVICE GemmWork whole_work_of(uint32_t ticket) {
+    GemmWork product = sized(args_.whole.sizes);
+    if (args_.form == gemm::Form::batched) {
+      product.product = args_.products == 1 ? 0 : ticket / tickets_of(product);
+      ticket -= product.product * tickets_of(product);
+    } else {
+      while (ticket >= tickets_so_far_) {
+        if (next_product_ >= args_.products) return {};
+        look_ahead();
+      }
+      const int lane = __popc(__ballot_sync(tile::all_lanes, held_end_ <= ticket));
+      const auto fetch = [&](int value) { return static_cast<int>(tile::from_lane(value, lane)); };
+      product = {.product = next_product_ - tile::warp_size + lane,
+                 .rows = {fetch(held_.rows.begin), fetch(held_.rows.end)},
+                 .columns = {0, fetch(held_.columns.end)},
+                 .depth = {fetch(held_.depth.begin), fetch(held_.depth.end)},
+                 .traits = {fetch(held_.traits.bits)}};
+      ticket -= fetch(held_end_) - tickets_of(product);
+    }
+    return part_of(product, ticket);
+  }
+
+  CK_DEVICE static GemmWork sized(const ProductSizes& sizes) {
+    return {.rows = {0, sizes.m}, .columns = {0, sizes.n}, .depth = {0, sizes.k}, .traits = sizes.traits};
+  }
+
+  // Quicker than Range::part, for a tile that exists. The first load waits for this arithmetic.
+  CK_DEVICE static Range tile_of(Range all, int index, int length) {
+    const int begin = all.begin + (index * length);
+    return {begin, std::min(begin + length, all.end)};
+  }
+
+  CK_DEVICE static TileSnake tiles_of(const GemmWork& product) {
+    return {ceil_div<uint32_t>(product.rows.size(), TileRows),
+            ceil_div<uint32_t>(product.columns.size(), TileColumns)};
+  }
+
+  [[nodiscard]] CK_DEVICE uint32_t tickets_per_split(const GemmWork& product) const {
+    return args_.cluster_size == 1 ? tiles_of(product).size() : ceil_div(tiles_of(product).size(), 2);
+  }
+
+  [[nodiscard]] CK_DEVICE uint32_t tickets_of(const GemmWork& product) const {
+    return tickets_per_split(product) * args_.splits;
+  }
+
+  // All of a group's work, as if it were one tile.
+  [[nodiscard]] CK_DEVICE GemmWork group(int index) const {
+    if (index >= args_.products) return {};
+    if (args_.form == gemm::Form::list) return sized(args_.list[index].sizes);
+    GemmWork product = sized(args_.whole.sizes);
+    const Range share = args_.offsets.range(index);
+    if (args_.form == gemm::Form::ragged_k) {
+      product.depth = share;
+    } else {
+      product.rows = share;
+      if (index == args_.offsets.groups) product.depth = {};
+    }
+    return product;
+  }
+
+  CK_DEVICE void look_ahead() {
+    held_ = group(next_product_ + tile::lane_index());
+    held_end_ = tickets_of(held_);
+#pragma unroll
+    for (int distance = 1; distance < tile::warp_size; distance *= 2) {
+      const uint32_t before = __shfl_up_sync(tile::all_lanes, held_end_, distance);
+      held_end_ += tile::lane_index() >= distance ? before : 0;
+    }
+    held_end_ += tickets_so_far_;
+    tickets_so_far_ = tile::from_lane(held_end_, tile::warp_size - 1);
+    next_product_ += tile::warp_size;
+  }
+
+  [[nodiscard]] CK_DEVICE GemmWork part_of(const GemmWork& product, uint32_t ticket) const {
+    GemmWork work{.product = product.product, .depth = product.depth, .traits = product.traits};
+    if (args_.splits > 1) {
+      work.split = static_cast<int>(ticket / tickets_per_split(product));
+      ticket %= tickets_per_split(product);
+      const int steps = gemm::steps_per_split(product.depth.size(), step_depth, args_.splits);
+      work.depth = product.depth.part(work.split, steps * step_depth);
+    }
+    const uint32_t tile = (ticket * args_.cluster_size) + rank_;
+    if (tile >= tiles_of(product).size()) return work;
+    const TileSnake::Place place = tiles_of(product).place_of(tile);
+    work.rows = tile_of(product.rows, place.row, TileRows);
+    work.columns = tile_of(product.columns, place.column, TileColumns);
+    if (args_.cluster_size > 1) work.sharing = place.sharing;
+    return work;
+  }
+
+  const GemmArguments& args_;
+  int rank_;
+  int next_product_ = 0;
+  uint32_t tickets_so_far_ = 0;  // of the products before the next
+  GemmWork held_;
+  uint32_t held_end_ = 0;  // the first ticket after it
+};
+
+}  // namespace ck::hopper

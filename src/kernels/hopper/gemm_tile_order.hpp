@@ -1,0 +1,47 @@
+// The order of one product's tiles. A ticket stands for as many consecutive ones as a cluster has blocks.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "base/integer.hpp"
+
+namespace ck::hopper {
+
+// The operand that both blocks of a pair need, and load only once.
+enum class Sharing : int { none, a, b };
+
+// Tiles go through bands of rows, so that those in progress share their operands in the L2 cache. In a band
+// they go down one column and up the next. So tiles 2i and 2i + 1 are always neighbours, whatever the number
+// of rows: mostly in a column, where they share B, and at a turn in a row, where they share A.
+struct TileSnake {
+  struct Place {
+    int row;
+    int column;
+    Sharing sharing;  // with the other tile of its pair
+  };
+
+  static constexpr uint32_t tallest_band = 16;
+
+  uint32_t down;
+  uint32_t across;
+
+  [[nodiscard]] CK_HOST_DEVICE constexpr uint32_t size() const { return down * across; }
+
+  [[nodiscard]] CK_HOST_DEVICE constexpr Place place_of(uint32_t tile) const {
+    // A last band of a few rows would read all of B for little work, so it joins the one before it.
+    const uint32_t last_band = std::max((down + (tallest_band / 2)) / tallest_band, 1U) - 1;
+    const uint32_t band = last_band == 0 ? 0 : std::min(tile / (across * tallest_band), last_band);
+    const uint32_t first_row = band * tallest_band;
+    const uint32_t height = band == last_band ? down - first_row : tallest_band;
+    const uint32_t in_band = tile - (first_row * across);
+    const uint32_t column = in_band / height;
+    const uint32_t in_column = in_band % height;
+    const bool turns = in_column == (tile % 2 == 0 ? height - 1 : 0);
+    const Sharing sharing = turns ? Sharing::a : Sharing::b;
+    return {static_cast<int>(first_row + (column % 2 == 0 ? in_column : height - 1 - in_column)),
+            static_cast<int>(column), (tile | 1) < size() ? sharing : Sharing::none};
+  }
+};
+
+}  // namespace ck::hopper

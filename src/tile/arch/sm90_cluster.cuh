@@ -1,0 +1,41 @@
+// Clusters: blocks that run side by side and reach each other's shared memory. A launch without clusters
+// has clusters of one block.
+#pragma once
+
+#include "tile/arch/sm90_sync.cuh"
+
+namespace ck::tile {
+
+// A block's own shared address, as it is in the block of this rank.
+CK_DEVICE uint32_t address_in_block(uint32_t address, int rank) {
+  uint32_t remote = 0;
+  asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(remote) : "r"(address), "r"(rank));
+  return remote;
+}
+
+// Returns once all blocks of the cluster have initialised their barriers. Each warp calls it, from any place.
+CK_DEVICE void await_barriers(int cluster_size) {
+  asm volatile("barrier.sync 0;" ::: "memory");
+  if (cluster_size == 1) return;
+  asm volatile(
+      "fence.mbarrier_init.release.cluster;"
+      "barrier.cluster.arrive.relaxed.aligned; barrier.cluster.wait.aligned;" ::
+          : "memory");
+}
+
+CK_DEVICE void arrive_in_block_if(bool condition, PhaseBarrier& barrier, int rank) {
+  asm volatile("{.reg .pred p; setp.ne.u32 p, %1, 0; @p mbarrier.arrive.shared::cluster.b64 _, [%0];}" ::"r"(
+                   address_in_block(barrier.address(), rank)),
+               "r"(condition ? 1 : 0)
+               : "memory");
+}
+
+// Writes to another block's `slot`, whose `arrival` counts the four bytes.
+CK_DEVICE void send_to_block(int rank, int& slot, int value, PhaseBarrier& arrival) {
+  asm volatile("st.async.shared::cluster.mbarrier::complete_tx::bytes.b32 [%0], %1, [%2];" ::"r"(
+                   address_in_block(shared_address(&slot), rank)),
+               "r"(value), "r"(address_in_block(arrival.address(), rank))
+               : "memory");
+}
+
+}  // namespace ck::tile

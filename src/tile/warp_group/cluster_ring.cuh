@@ -1,0 +1,109 @@
+// Rings that span the blocks of a cluster.
+#pragma once
+
+#include "tile/arch/sm90_cluster.cuh"
+#include "tile/warp_group/ring.cuh"
+
+namespace ck::tile {
+
+// Each block has a ring of its own, which the other blocks' loads may fill too. So its readers are the warps
+// of all blocks. A whole warp writes, which keeps the loads' coordinates in scalar registers.
+template <int Stages>
+class ClusterRingWriter {
+ public:
+  CK_DEVICE explicit ClusterRingWriter(Ring<Stages>& ring) : ring_(ring) {}
+
+  // One lane calls start_loads(stage, arrival) once the next stage is free in all blocks. `bytes` are to
+  // come.
+  template <class Function>
+  CK_DEVICE void load(uint32_t bytes, Function start_loads) {
+    const int stage = claim();
+    if (elect_one()) {
+      ring_.filled[stage].arrive_expecting(bytes);
+      start_loads(stage, ring_.filled[stage]);
+    }
+    sync_warp();
+  }
+
+  // A block must not end while others may still arrive at its barriers.
+  CK_DEVICE void await_readers() {
+#pragma unroll 1
+    for (int stage = 0; stage < Stages; ++stage) claim();
+  }
+
+ private:
+  CK_DEVICE int claim() {
+    const int stage = next_.stage();
+    ring_.emptied[stage].wait(next_.lap() ^ 1);
+    next_.advance();
+    return stage;
+  }
+
+  Ring<Stages>& ring_;
+  RingPosition<Stages> next_;
+};
+
+// Used by a whole warp, which may hold several stages and releases the oldest first.
+template <int Stages>
+class ClusterRingReader {
+ public:
+  CK_DEVICE ClusterRingReader(Ring<Stages>& ring, int blocks)
+      : ring_(ring), tells_a_block_(lane_index() < blocks), told_block_(lane_index() & (blocks - 1)) {}
+
+  CK_DEVICE int acquire() {
+    const int stage = next_.stage();
+    ring_.filled[stage].wait(next_.lap());
+    next_.advance();
+    return stage;
+  }
+
+  CK_DEVICE void release() {
+    arrive_in_block_if(tells_a_block_, ring_.emptied[oldest_.stage()], told_block_);
+    oldest_.advance();
+  }
+
+ private:
+  Ring<Stages>& ring_;
+  bool tells_a_block_;
+  int told_block_;
+  RingPosition<Stages> next_;
+  RingPosition<Stages> oldest_;
+};
+
+// Hands numbers that aren't negative from a warp of a pair's first block to a warp of its second.
+class PairMailbox {
+ public:
+  struct Shared {
+    Ring<1> ring;
+    int value;
+  };
+
+  CK_DEVICE explicit PairMailbox(Shared& shared) : shared_(shared) {}
+
+  CK_DEVICE void send(int value) {
+    await_receipt();
+    if (elect_one()) send_to_block(1, shared_.value, value, shared_.ring.filled[0]);
+    sync_warp();
+    lap_ ^= 1;
+  }
+
+  // The sender calls this before its block ends, since the receipt goes to that block's memory.
+  CK_DEVICE void await_receipt() { shared_.ring.emptied[0].wait(lap_ ^ 1); }
+
+  CK_DEVICE int receive() {
+    if (elect_one()) shared_.ring.filled[0].arrive_expecting(sizeof(int));
+    sync_warp();
+    shared_.ring.filled[0].wait(lap_);
+    const int value = uniform(shared_.value);
+    // The receipt depends on the value, or it could overtake the read, which waits behind the products.
+    arrive_in_block_if(lane_index() == 0 && value >= 0, shared_.ring.emptied[0], 0);
+    lap_ ^= 1;
+    return value;
+  }
+
+ private:
+  Shared& shared_;
+  uint32_t lap_ = 0;
+};
+
+}  // namespace ck::tile

@@ -1,0 +1,90 @@
+// The parts of Hopper's GEMM that need no GPU: the order of tiles, the launches of a plan, and the
+// activations.
+#include <catch2/generators/catch_generators.hpp>
+#include <set>
+#include <utility>
+
+#include "kernels/hopper/gemm_math.hpp"
+#include "kernels/hopper/gemm_tile_order.hpp"
+#include "unit/fixture.hpp"
+
+namespace ck::hopper {
+namespace {
+
+std::vector<Launch> launches_of(const char* op, const std::string& attributes) {
+  return Plan(op, "cuda:sm_90", test::AttributeList("dtype=bf16 " + attributes).attributes())
+      .blueprint()
+      .schedule->launches;
+}
+
+int64_t count_of(std::string_view kernel, const char* op, const std::string& attributes) {
+  return std::ranges::count(launches_of(op, attributes), kernel, &Launch::kernel);
+}
+
+TEST_CASE("the snake visits every tile once, and a pair shares what it says") {
+  const uint32_t across = GENERATE(1, 2, 5);
+  for (uint32_t down = 1; down <= 60; ++down) {
+    CAPTURE(down, across);
+    const TileSnake snake{down, across};
+    std::set<std::pair<int, int>> seen;
+    bool is_right = true;
+    for (uint32_t tile = 0; tile < snake.size(); ++tile) {
+      const auto [row, column, sharing] = snake.place_of(tile);
+      if (std::cmp_less(row, down) && std::cmp_less(column, across)) seen.emplace(row, column);
+      if ((tile ^ 1) >= snake.size()) {
+        is_right &= sharing == Sharing::none;
+        continue;
+      }
+      const TileSnake::Place other = snake.place_of(tile ^ 1);
+      is_right &= other.sharing == sharing && sharing != Sharing::none &&
+                  (sharing == Sharing::a ? other.row == row : other.column == column);
+    }
+    CHECK(is_right);
+    CHECK(seen.size() == snake.size());
+  }
+}
+
+TEST_CASE("a large product runs in pairs of wide tiles, and a deep one is split") {
+  const Launch large = launches_of("gemm", "m=8192 n=8192 k=8192").front();
+  CHECK(large.kernel == "hopper_gemm_bf16_128x256");
+  CHECK(large.cluster_size == 2);
+  CHECK(large.grid[0] == 132);
+  CHECK(launches_of("gemm", "m=512 n=512 k=512").size() == 1);
+  CHECK(count_of("gemm_split_sum_bf16", "gemm", "m=256 n=256 k=65536") == 1);
+  CHECK(count_of("gemm_split_sum_bf16", "gemm", "m=256 n=256 k=65536 split_k=1") == 0);
+}
+
+TEST_CASE("only operands that the copy engine can't take, or takes slowly, are packed") {
+  const auto [op, attributes, packed] = GENERATE(table<const char*, std::string, int>({
+      {"gemm", "m=200 n=200 k=304 a_layout=col b_layout=col", 0},
+      {"gemm", "m=200 n=201 k=304 b_layout=col", 0},
+      {"gemm", "m=200 n=201 k=304", 1},
+      {"gemm", "m=200 n=200 k=304 alignment=2", 2},
+      {"gemm", "m=4096 n=4096 k=4104 b_layout=col", 1},
+      {"grouped_gemm", "form=ragged_k groups=4 m=64 n=64 k=1024 a_layout=col", 0},
+      {"grouped_gemm", "form=ragged_k groups=4 m=64 n=64 k=1024", 1},
+  }));
+  CAPTURE(attributes);
+  CHECK(count_of("hopper_repack", op, attributes) == packed);
+}
+
+TEST_CASE("a list's table takes few launches") {
+  CHECK(count_of("hopper_write_short_list", "grouped_gemm", "form=list groups=8 m=64 n=64 k=64") == 1);
+  CHECK(count_of("hopper_write_long_list", "grouped_gemm", "form=list groups=1000 m=64 n=64 k=64") == 14);
+}
+
+TEST_CASE("the quick tanh and erf are as accurate as fp32") {
+  double tanh_error = 0;
+  double erf_error = 0;
+  for (int step = -4000; step <= 4000; ++step) {
+    const float x =
+        std::copysign(std::pow(1.005F, static_cast<float>(std::abs(step) - 3000)), static_cast<float>(step));
+    tanh_error = std::max(tanh_error, std::abs((QuickMath::tanh(x) / std::tanh(double{x})) - 1));
+    erf_error = std::max(erf_error, std::abs(QuickMath::erf(x) - std::erf(double{x})));
+  }
+  CHECK(tanh_error < 1e-6);
+  CHECK(erf_error < 2e-7);
+}
+
+}  // namespace
+}  // namespace ck::hopper
