@@ -98,7 +98,6 @@ class NarrowProducts {
     }
     ScoreTile dp;
     start_scores(dp, block_.v, block_.d_o[stage]);
-    if (warp_.features().reads_tensors()) at.visible = warp_.visible_scores(at);
     finish<1>(p);
     Gradients<Block::tile_queries> gradients(warp_.features(), at, kept);
     gradients.to_probabilities(p, args_.scale_log2, references, [&] { return bias; });
@@ -109,7 +108,7 @@ class NarrowProducts {
     gradients.scale_by_cap_slope(p);
     const auto row_dots = warp_.row_dots(stage);
     if (warp_.is_masked(steps)) {
-      const LaneMask visible = warp_.features().reads_tensors() ? at.visible : warp_.visible_scores(at);
+      const LaneMask visible = warp_.visible_scores(at);
       p.fill_outside(visible, 0);
       if constexpr (is_capped) operands.p.clear_outside(visible);
     }

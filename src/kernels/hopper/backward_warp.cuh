@@ -59,7 +59,9 @@ class BackwardWarp {
         features_.enter_head(tile::uniform_fields(work_->head.in_group(steps.head_in_group(), group_size)),
                              tile::uniform(work_->sequence.diagonal_offset));
       }
-      step(steps, ScorePlace{first_key_, steps.tile() * Block::tile_queries}, std::exchange(is_first, false));
+      const ScorePlace at{first_key_, steps.tile() * Block::tile_queries};
+      mask_ = features_.load_mask(at);
+      step(steps, at, std::exchange(is_first, false));
     } while (steps.advance(group_size));
   }
 
@@ -75,7 +77,7 @@ class BackwardWarp {
     const bool is_inside_band =
         features_.reads_tensors() && unmasked_tiles_.contains(at.column / Block::tile_queries);
     return features_.under_mask(
-        is_inside_band ? tile::LaneMask{} : tile::LaneMask::inside(seeing_queries, at.column), at);
+        is_inside_band ? tile::LaneMask{} : tile::LaneMask::inside(seeing_queries, at.column), mask_, at);
   }
 
   // These start their loads, for `Columns` queries from the `first`.
@@ -231,6 +233,7 @@ class BackwardWarp {
   int first_key_;  // this warp's
   fmha::Visibility visibility_;
   fmha::Range unmasked_tiles_;
+  MaskWords mask_;
   Features features_{args_.features};
 };
 

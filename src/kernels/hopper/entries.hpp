@@ -4,13 +4,18 @@
 #include <vector>
 
 #include "backends/entry.hpp"
+#include "base/data_type.hpp"
 
 namespace ck::hopper {
 
-void add_fp16_forward_entries(std::vector<Entry>& entries);
-void add_bf16_forward_entries(std::vector<Entry>& entries);
-void add_fp16_backward_entries(std::vector<Entry>& entries);
-void add_bf16_backward_entries(std::vector<Entry>& entries);
+// So that no compilation takes long, attention's tables are compiled in parts, for one type at a time.
+inline constexpr int table_parts = 2;
+
+template <DataType Type, int Part>
+void add_forward_entries(std::vector<Entry>& entries);
+template <DataType Type, int Part>
+void add_backward_entries(std::vector<Entry>& entries);
+
 void add_row_entries(std::vector<Entry>& entries);
 void add_ticket_entries(std::vector<Entry>& entries);
 void add_repack_entries(std::vector<Entry>& entries);

@@ -20,6 +20,8 @@ struct PackedMask {
   int64_t head_stride = 0;
   int64_t tile_stride = 0;
   int64_t row_stride = 0;
+  int tiles = 0;
+  int rows = 0;
 
   [[nodiscard]] CK_HOST_DEVICE uint32_t* row(int batch, int head, int tile, int index) const {
     return words + (batch * batch_stride) + (head * head_stride) + (tile * tile_stride) +

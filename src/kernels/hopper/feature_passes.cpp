@@ -114,7 +114,13 @@ FeatureArguments FeaturePasses::arguments(const Bindings& bindings, const GpuQue
   if (args.has_bias_map) args.bias_map = queue.encode(bias_layout(bindings));
   if (pack_mask_.grid[0] > 0) {
     const auto [size, batch, head, tile, row] = packed_strides(mask_shape());
-    args.mask = {mask_words_.in(bindings.workspace), batch, head, tile, row};
+    args.mask = {mask_words_.in(bindings.workspace),
+                 batch,
+                 head,
+                 tile,
+                 row,
+                 ceil_div(mask_shape()[3], PackedMask::columns_per_tile),
+                 mask_shape()[2]};
   }
   args.dbias_blocks = dbias_blocks(bindings);
   args.dbias_sums = side_passes_.dbias_sums(bindings);

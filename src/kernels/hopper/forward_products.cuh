@@ -112,6 +112,7 @@ class ForwardProducts {
   }
 
   CK_DEVICE void start_scores(ScoreTile& s) {
+    mask_ = features_.load_mask(place());
     const auto k = block_.k[keys_.acquire()].view();
     if constexpr (!takes_turns_at_exp) turns_.wait();
     if constexpr (holds_q) {
@@ -126,7 +127,7 @@ class ForwardProducts {
   // Waits for the products q . k, behind which `Pending` others run, and turns them into weights.
   template <int Pending, bool BeginsWork>
   CK_DEVICE TileSoftmax::Correction weigh(ScoreTile& s) {
-    ScorePlace at{first_query_, key_tile_ * Block::tile_keys};
+    ScorePlace at = place();
     if (features_.reads_tensors()) at.visible = visible_scores(at);
     LaneMask kept;
     if (features_.has_dropout())
@@ -196,18 +197,21 @@ class ForwardProducts {
     return {};
   }
 
+  [[nodiscard]] CK_DEVICE ScorePlace place() const { return {first_query_, key_tile_ * Block::tile_keys}; }
+
   [[nodiscard]] CK_DEVICE LaneMask visible_scores(ScorePlace at) const {
     const auto visible_keys = [&](int row) {
       const int query = at.row + row_in_warp(row);
       return is_past_end(query) ? fmha::Range{} : visibility_.keys_seen_by({query, query + 1});
     };
     const bool is_inside_band = features_.reads_tensors() && unmasked_tiles_.contains(key_tile_);
-    return features_.under_mask(is_inside_band ? LaneMask{} : LaneMask::inside(visible_keys, at.column), at);
+    return features_.under_mask(is_inside_band ? LaneMask{} : LaneMask::inside(visible_keys, at.column),
+                                mask_, at);
   }
 
-  // Such rows are never stored, so they need hiding only where features would read their tensors there.
+  // Such rows are never stored, so they need hiding only where a bias would be read there.
   [[nodiscard]] CK_DEVICE bool is_past_end(int query) const {
-    return features_.reads_tensors() && query >= visibility_.queries;
+    return Block::scores == Scores::general && query >= visibility_.queries;
   }
 
   // Says whether there is one.
@@ -285,6 +289,7 @@ class ForwardProducts {
   fmha::Visibility visibility_;
   fmha::Range unmasked_tiles_;
 
+  MaskWords mask_;
   HeldQ held_q_;
   OtherQ other_q_;
   Operand<Element, Block::tile_keys> p_;

@@ -36,6 +36,10 @@ struct ScorePlace {
   }
 };
 
+struct MaskWords {
+  tile::LaneMask bits;
+};
+
 // Rows are queries and columns are keys, or the other way round where `IsTransposed`.
 template <class ElementType, Scores Kind, bool IsTransposed>
 class ScoreFeatures {
@@ -67,19 +71,26 @@ class ScoreFeatures {
            (Kind == Scores::general && (has_bias() != has_bias_tiles() || args_.dbias_sums.data != nullptr));
   }
 
-  // `visible`, without what MASK hides.
-  [[nodiscard]] CK_DEVICE tile::LaneMask under_mask(tile::LaneMask visible, ScorePlace at) const {
-    if (!has_mask()) return visible;
-    constexpr int tile_columns = PackedMask::columns_per_tile;
+  // A lane's words of MASK, which a warp should ask for long before it needs them. Past the end they are any.
+  [[nodiscard]] CK_DEVICE MaskWords load_mask(ScorePlace at) const {
+    MaskWords words;
+    if (!has_mask()) return words;
+    const PackedMask& mask = args_.mask;
+    const int tile = std::min(at.column / PackedMask::columns_per_tile, mask.tiles - 1);
     static_for<tile::rows_per_lane>([&](int row) {
-      // A row or a tile past the end has nothing visible.
-      if (visible.rows[row] == 0) return;
-      const uint32_t* words =
-          args_.mask.row(head_.batch, head_.index, at.column / tile_columns, at.row + tile::row_in_warp(row));
-      visible.rows[row] &=
-          words[tile::lane_index() % tile::lanes_per_row] >> (at.column % tile_columns / tile::lanes_per_row);
+      const int index = std::min(at.row + tile::row_in_warp(row), mask.rows - 1);
+      words.bits.rows[row] = tile::load_word_now(mask.row(head_.batch, head_.index, tile, index) +
+                                                 (tile::lane_index() % tile::lanes_per_row));
     });
-    return visible;
+    return words;
+  }
+
+  // `visible`, without what MASK hides.
+  [[nodiscard]] CK_DEVICE tile::LaneMask under_mask(tile::LaneMask visible, MaskWords words,
+                                                    ScorePlace at) const {
+    if (!has_mask()) return visible;
+    const tile::LaneMask shown = words.bits.from(at.column % PackedMask::columns_per_tile);
+    return {{visible.rows[0] & shown.rows[0], visible.rows[1] & shown.rows[1]}};
   }
 
   // Applies the features to products q . k, and returns the factor that then makes them scores. With a cap,

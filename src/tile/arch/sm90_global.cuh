@@ -25,6 +25,13 @@ CK_DEVICE float load_fresh_if(bool condition, const float* from) {
   return value;
 }
 
+// The compiler can't move this down to where its result is used.
+CK_DEVICE uint32_t load_word_now(const uint32_t* from) {
+  uint32_t word = 0;
+  asm volatile("ld.global.b32 %0, [%1];" : "=r"(word) : "l"(from) : "memory");
+  return word;
+}
+
 CK_DEVICE void store_chunk_if(bool condition, void* to, uint4 chunk) {
   asm volatile(
       "{.reg .pred p; setp.ne.u32 p, %5, 0; @p st.global.v4.b32 [%4], {%0, %1, %2, %3};}" ::"r"(chunk.x),

@@ -12,15 +12,27 @@ add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>)
 ckplan_add_module(ckplan_cuda cuda)
 target_link_libraries(ckplan_cuda PRIVATE CUDA::cudart_static)
 
-set(hopper_kernels fmha_backward_bf16.cu fmha_backward_fp16.cu fmha_forward_bf16.cu fmha_forward_fp16.cu
-  fmha_repack.cu fmha_rows.cu fmha_score_layouts.cu fmha_tickets.cu)
-list(APPEND hopper_kernels gemm_bf16.cu gemm_fp16.cu gemm_list.cu)
-list(TRANSFORM hopper_kernels PREPEND ../../hopper/)
-target_sources(ckplan_cuda PRIVATE ../../../backends/cuda/driver.cpp ${hopper_kernels})
-# Fast math keeps division from calling a subroutine, which would serialise the matrix instructions.
-target_compile_options(ckplan_cuda BEFORE PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--use_fast_math>)
-target_compile_options(ckplan_cuda PRIVATE
-  "$<$<COMPILE_LANGUAGE:CUDA>:-gencode=arch=compute_90a,code=sm_90a>")
+target_sources(ckplan_cuda PRIVATE ../../../backends/cuda/driver.cpp)
+
+# An object library of Hopper's kernels, as a part of the module.
+function(add_hopper_kernels name)
+  list(TRANSFORM ARGN PREPEND ../../hopper/)
+  add_library(${name} OBJECT ${ARGN})
+  # Fast math keeps division from calling a subroutine, which would serialise the matrix instructions.
+  target_compile_options(${name} PRIVATE --use_fast_math -gencode=arch=compute_90a,code=sm_90a)
+  target_link_libraries(${name} PRIVATE ck_tile)
+  target_link_libraries(ckplan_cuda PRIVATE ${name})
+endfunction()
+
+add_hopper_kernels(ckplan_hopper
+  fmha_repack.cu fmha_rows.cu fmha_score_layouts.cu fmha_tickets.cu gemm_bf16.cu gemm_fp16.cu gemm_list.cu)
+# As many parts as hopper/entries.hpp names.
+foreach(type fp16 bf16)
+  foreach(part 0 1)
+    add_hopper_kernels(ckplan_hopper_${type}_${part} fmha_backward.cu fmha_forward.cu)
+    target_compile_definitions(ckplan_hopper_${type}_${part} PRIVATE CKPLAN_TYPE=${type} CKPLAN_PART=${part})
+  endforeach()
+endforeach()
 
 # Later cards compile the PTX when they first need it.
 ckplan_add_portable_kernels(ckplan_cuda CUDA)

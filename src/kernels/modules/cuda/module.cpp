@@ -2,6 +2,7 @@
 #include "backends/cuda/runtime.hpp"
 #include "backends/module_exports.hpp"
 #include "backends/runtime_device.hpp"
+#include "base/static_ford.hpp"
 #include "kernels/hopper/entries.hpp"
 #include "kernels/hopper/fmha_instances.hpp"
 #include "kernels/modules/portable_group.hpp"
@@ -11,10 +12,11 @@ namespace {
 
 EntryGroup hopper_group() {
   EntryGroup group{[](std::string_view architecture) { return architecture == hopper::architecture; }, {}};
-  hopper::add_fp16_forward_entries(group.entries);
-  hopper::add_bf16_forward_entries(group.entries);
-  hopper::add_fp16_backward_entries(group.entries);
-  hopper::add_bf16_backward_entries(group.entries);
+  static_for<hopper::element_types.size(), hopper::table_parts>(
+      [&]<int Type, int Part>(number<Type>, number<Part>) {
+        hopper::add_forward_entries<hopper::element_types[Type], Part>(group.entries);
+        hopper::add_backward_entries<hopper::element_types[Type], Part>(group.entries);
+      });
   hopper::add_row_entries(group.entries);
   hopper::add_ticket_entries(group.entries);
   hopper::add_repack_entries(group.entries);

@@ -1,6 +1,5 @@
 // Attention backward. Blocks are persistent. A block keeps one tile of keys and values, and streams the
 // queries of all heads in their group past it.
-#pragma once
 
 #include "kernels/hopper/backward_broad.cuh"
 #include "kernels/hopper/backward_narrow.cuh"
@@ -10,6 +9,7 @@
 #include "kernels/hopper/entries.hpp"
 
 namespace ck::hopper {
+namespace {
 
 template <class Block>
 __global__ void __launch_bounds__(Block::threads, 1)
@@ -43,14 +43,20 @@ __global__ void __launch_bounds__(Block::threads, 1)
   }
 }
 
-template <class Element>
+}  // namespace
+
+template <DataType Type, int Part>
 void add_backward_entries(std::vector<Entry>& entries) {
   static_for<backward_tilings.size()>([&]<int Instance>(number<Instance>) {
-    using Block = BackwardBlock<Element, Instance>;
-    static_assert(sizeof(Block) <= max_shared_bytes);
-    entries.push_back({kernel_name(backward_job, data_type_of<Element>, backward_tilings[Instance]),
-                       reinterpret_cast<const void*>(fmha_backward<Block>), sizeof(Block)});
+    if constexpr (Instance % table_parts == Part) {
+      using Block = BackwardBlock<ElementOf<Type>, Instance>;
+      static_assert(sizeof(Block) <= max_shared_bytes);
+      entries.push_back({kernel_name(backward_job, Type, backward_tilings[Instance]),
+                         reinterpret_cast<const void*>(fmha_backward<Block>), sizeof(Block)});
+    }
   });
 }
+
+template void add_backward_entries<DataType::CKPLAN_TYPE, CKPLAN_PART>(std::vector<Entry>& entries);
 
 }  // namespace ck::hopper

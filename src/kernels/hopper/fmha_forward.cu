@@ -1,12 +1,12 @@
 // Attention forward. Blocks are persistent. A block keeps one tile of queries, and streams the keys and
 // values past it.
-#pragma once
 
 #include "kernels/hopper/element_types.cuh"
 #include "kernels/hopper/entries.hpp"
 #include "kernels/hopper/forward_products.cuh"
 
 namespace ck::hopper {
+namespace {
 
 template <class Block>
 __global__ void __launch_bounds__(Block::threads, 1)
@@ -38,14 +38,20 @@ __global__ void __launch_bounds__(Block::threads, 1)
   }
 }
 
-template <class Element>
+}  // namespace
+
+template <DataType Type, int Part>
 void add_forward_entries(std::vector<Entry>& entries) {
   static_for<forward_tilings.size()>([&]<int Instance>(number<Instance>) {
-    using Block = ForwardBlock<Element, Instance>;
-    static_assert(sizeof(Block) <= max_shared_bytes);
-    entries.push_back({kernel_name(forward_job, data_type_of<Element>, forward_tilings[Instance]),
-                       reinterpret_cast<const void*>(fmha_forward<Block>), sizeof(Block)});
+    if constexpr (Instance % table_parts == Part) {
+      using Block = ForwardBlock<ElementOf<Type>, Instance>;
+      static_assert(sizeof(Block) <= max_shared_bytes);
+      entries.push_back({kernel_name(forward_job, Type, forward_tilings[Instance]),
+                         reinterpret_cast<const void*>(fmha_forward<Block>), sizeof(Block)});
+    }
   });
 }
+
+template void add_forward_entries<DataType::CKPLAN_TYPE, CKPLAN_PART>(std::vector<Entry>& entries);
 
 }  // namespace ck::hopper
