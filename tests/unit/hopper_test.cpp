@@ -73,8 +73,10 @@ TEST_CASE("tickets reach every tile once, and no ticket waits for a later one", 
   const std::vector<int> tiles_of_lots =
       GENERATE(values<std::vector<int>>({{1}, {3}, {200}, {32, 26, 8, 8, 1}, {1, 1, 90}}));
   const int blocks = GENERATE(1, 132);
-  const hopper::OrderRules order{.abreast = GENERATE(1, 4, 17), .last_tiles = GENERATE(0, 132, 330)};
-  CAPTURE(heads, tiles_of_lots, blocks, order.abreast, order.last_tiles);
+  const hopper::OrderRules order{.abreast = GENERATE(1, 4, 17),
+                                 .last_tiles = GENERATE(0, 132, 330),
+                                 .shortest_first = GENERATE(false, true)};
+  CAPTURE(heads, tiles_of_lots, blocks, order.abreast, order.last_tiles, order.shortest_first);
   const hopper::TicketRules rules{.heads = heads, .order = order, .blocks_with_chores = blocks};
   std::vector<hopper::Lot> lots;
   for (int batch = 0; batch < std::ssize(tiles_of_lots); ++batch) {
@@ -104,7 +106,8 @@ TEST_CASE("tickets reach every tile once, and no ticket waits for a later one", 
       const auto [head, rank] = lot.order.place_of(in_lot);
       const int flat = tickets.head_in(lot, head).flat_index(heads);
       // A deterministic pass needs the ranks in order.
-      is_sound &= prepared.at(flat) == lot.order.ranks && summed.at(flat)++ == rank;
+      const int before = lot.order.is_reversed_at(in_lot) ? lot.order.ranks - 1 - rank : rank;
+      is_sound &= prepared.at(flat) == lot.order.ranks && summed.at(flat)++ == before;
     });
     if (ticket + count.chores.lead < count.tickets) prepare(ticket + count.chores.lead);
   }

@@ -45,9 +45,11 @@ class BackwardLoader {
           work.sequence = lot.sequence;
           // Blocks find each other's loads and sums in the L2 cache if they are at the same queries. Under a
           // causal mask all tiles of keys share the last queries: blocks that start together begin there, and
-          // those that will end together finish there. Blocks that take turns must all walk the same way.
-          const bool descends = ticket < static_cast<int>(gridDim.x) || args_.turns.counts != nullptr ||
-                                !lot.order.is_among_last_heads(in_lot);
+          // those that will end together finish there. Blocks that take turns walk so that those with earlier
+          // tickets are ahead.
+          const bool descends = args_.turns.counts != nullptr ? !lot.order.is_reversed_at(in_lot)
+                                                              : ticket < static_cast<int>(gridDim.x) ||
+                                                                    !lot.order.is_among_last_heads(in_lot);
           work.steps =
               steps_of(lot.sequence.visibility, work.first_key, descends, rank % args_.blocks_per_tile);
           return std::min(lot.first_ticket + ((head + 1) * lot.order.ranks) - lead, lot.order.ranks);

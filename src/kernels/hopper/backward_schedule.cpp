@@ -27,11 +27,17 @@ OrderRules order_rules(const fmha::Problem& problem, const Tiling& tiling, int b
   const int affordable = target.compute_units / (is_deterministic || problem.is_packed() ? 2 : 1);
   OrderRules rules{.abreast = heads_sharing_bias(problem),
                    .last_tiles = tiles <= wanted ? wanted : std::min(wanted, affordable)};
-  if (is_deterministic && tiles > 0) {
-    // A tile of keys must start about a step after the one before it, or it will wait for its turns.
-    const double starts_per_step =
-        target.compute_units / std::max(mean_steps(shape, visibility, tiling), 1.0);
-    rules.abreast = std::max(rules.abreast, static_cast<int>(std::lround(starts_per_step)));
+  if (!is_deterministic || tiles == 0) return rules;
+  // A tile of keys must reach its queries about a step after the one before it, or it will wait for its
+  // turns. Heads that go abreast see to that. But where later keys start at later queries, it is enough that
+  // they go first.
+  const auto starts_per_step = static_cast<int>(
+      std::lround(target.compute_units / std::max(mean_steps(shape, visibility, tiling), 1.0)));
+  rules.shortest_first = starts_per_step > 1 && visibility.highest < shape.seqlen_k / 2 && tiles > wanted;
+  if (rules.shortest_first) {
+    rules.last_tiles = std::min(starts_per_step * ceil_div(shape.seqlen_k, tiling.keys), wanted);
+  } else {
+    rules.abreast = std::max(rules.abreast, starts_per_step);
   }
   return rules;
 }

@@ -27,6 +27,7 @@ class Steps {
   [[nodiscard]] CK_HOST_DEVICE bool empty() const { return left_ == 0; }
   [[nodiscard]] CK_HOST_DEVICE int tile() const { return tile_; }
   [[nodiscard]] CK_HOST_DEVICE int head_in_group() const { return head_; }
+  [[nodiscard]] CK_HOST_DEVICE bool descends() const { return direction_ < 0; }
   [[nodiscard]] CK_HOST_DEVICE bool is_last() const { return left_ == 1; }
 
   // Says whether there is another.

@@ -64,8 +64,11 @@ class DqSender {
                          (rows.sequence.begin / Block::tile_queries) + query_tile;
     delivery.turn = turns.counts + (tile * Block::groups) + warp_group_;
     const int first_query = query_tile * Block::tile_queries;
-    const int first_key = work_->sequence.visibility.keys_seen_by({first_query, first_query + 1}).begin;
-    delivery.tiles_before = (work_->first_key / Block::tile_keys) - (first_key / Block::tile_keys);
+    const fmha::Range queries{first_query, std::min(first_query + Block::tile_queries, rows.sequence.size())};
+    const fmha::Range adders =
+        fmha::tiles_holding(work_->sequence.visibility.keys_seen_by(queries), Block::tile_keys);
+    const int own = work_->first_key / Block::tile_keys;
+    delivery.tiles_before = work_->steps.descends() ? own - adders.begin : adders.end - 1 - own;
     return delivery;
   }
 

@@ -9,8 +9,9 @@
 namespace ck::hopper {
 
 struct OrderRules {
-  int abreast = 1;     // how many heads go out together
-  int last_tiles = 0;  // the least that the last heads hold; 0 where all tiles are alike
+  int abreast = 1;              // how many heads go out together
+  int last_tiles = 0;           // the least that the last heads hold; 0 where all tiles are alike
+  bool shortest_first = false;  // in the heads before the last
 };
 
 // Tiles go out a few heads at a time, rank by rank, so that the blocks that run together share their loads in
@@ -26,15 +27,21 @@ struct TileOrder {
   int ranks = 0;  // tiles in each head
   int abreast = 1;
   int last_heads = 0;
+  bool shortest_first = false;
 
   CK_HOST_DEVICE static constexpr TileOrder make(int heads, int ranks, OrderRules rules) {
     const int abreast = std::max(std::min(rules.abreast, heads), 1);
     return {heads, ranks, abreast,
-            std::min(round_up(ceil_div(rules.last_tiles, std::max(ranks, 1)), abreast), heads)};
+            std::min(round_up(ceil_div(rules.last_tiles, std::max(ranks, 1)), abreast), heads),
+            rules.shortest_first};
   }
 
   [[nodiscard]] CK_HOST_DEVICE constexpr bool is_among_last_heads(int ticket) const {
     return ticket >= (heads - last_heads) * ranks;
+  }
+
+  [[nodiscard]] CK_HOST_DEVICE constexpr bool is_reversed_at(int ticket) const {
+    return shortest_first && !is_among_last_heads(ticket);
   }
 
   [[nodiscard]] CK_HOST_DEVICE constexpr Place place_of(int ticket) const {
@@ -46,7 +53,8 @@ struct TileOrder {
     const int together = is_late ? last_heads : std::min(abreast, heads - after);
     const int first = heads - after - together;
     const int since_first = ticket - (first * ranks);
-    return {first + (since_first % together), since_first / together};
+    const int round = since_first / together;
+    return {first + (since_first % together), is_reversed_at(ticket) ? ranks - 1 - round : round};
   }
 };
 
