@@ -19,7 +19,10 @@ LONGEST_HOLD_CYCLES = 1 << 30
 def compare(clock: Clock, works: Sequence[Work], seconds: float) -> list[float]:
     """The median time of each of the two functions, from about `seconds` of alternating runs."""
     samples: list[list[float]] = [[], []]
-    clock(works)  # warms up
+    # A first call may compile or load code. Under the clock, that would lengthen every later hold of the GPU.
+    for work in works:
+        work()
+    clock(works)
     deadline = time.perf_counter() + seconds
     while not samples[0] or time.perf_counter() < deadline:
         for order in ORDERS:
@@ -61,7 +64,7 @@ class Clocks:
             self.wait()
             if was_queued_in_time:
                 # One hiccup of the host must not leave the card idle, and so cooler, in all later rounds.
-                self.hold_cycles -= self.hold_cycles // 16
+                self.hold_cycles -= self.hold_cycles // 8
                 return [start.elapsed_time(end) / 1000 for start, end in spans]
             self.hold_cycles *= 2
         raise RuntimeError("a timed function waits for the GPU, so its device time can't be taken")
