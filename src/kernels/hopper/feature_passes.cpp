@@ -66,6 +66,10 @@ bool has_mappable_bias(const fmha::Problem& problem) {
          may_broadcast(1) && is_mappable(2) && bias.strides[3] == 1;
 }
 
+bool has_mask_to_read(const fmha::Problem& problem) {
+  return problem.uses(CK_FMHA_MASK) && problem.tensors[CK_FMHA_MASK].desc.element_count() > 0;
+}
+
 bool batch_shares_bias(const fmha::Problem& problem) {
   return problem.spec.algorithm.bias == fmha::BiasKind::elementwise && !problem.is_packed() &&
          problem.shape.batch > 1 && problem.tensors[CK_FMHA_BIAS].desc.strides[0] == 0;
@@ -88,8 +92,7 @@ FeaturePasses::FeaturePasses(const fmha::Problem& problem, const Tiling& tiling,
   }
   if (tiling.has_bias_tiles() && has_mappable_bias(problem))
     bias_box_rows_ = is_transposed() ? tiling.queries : tiling.queries / tiling.warp_groups;
-  // An empty one may be null.
-  if (!problem.uses(CK_FMHA_MASK) || problem.tensors[CK_FMHA_MASK].desc.element_count() == 0) return;
+  if (!has_mask_to_read(problem)) return;
   const auto [batches, heads, rows, columns] = mask_shape();
   constexpr int side = PackedMask::columns_per_tile;
   pack_mask_.grid[0] =

@@ -12,6 +12,8 @@
 namespace ck::hopper {
 
 bool has_mappable_bias(const fmha::Problem& problem);
+// An empty one may be null.
+bool has_mask_to_read(const fmha::Problem& problem);
 // Whether DBIAS is summed in blocks: where padding to them costs little.
 bool has_blocked_dbias(const fmha::Problem& problem);
 bool batch_shares_bias(const fmha::Problem& problem);

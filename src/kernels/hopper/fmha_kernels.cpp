@@ -68,7 +68,7 @@ Scores scores_of(const fmha::Problem& problem) {
                                      {algorithm.bias == fmha::BiasKind::elementwise, of_bias},
                                      {problem.softcap > 0, Scores::capped},
                                      {algorithm.has_dropout, Scores::dropout},
-                                     {problem.has_mask_tensor, Scores::masked}}) {
+                                     {has_mask_to_read(problem), Scores::masked}}) {
     if (is_on) scores = scores == Scores::plain ? alone : Scores::general;
   }
   return scores;

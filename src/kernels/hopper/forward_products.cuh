@@ -112,7 +112,6 @@ class ForwardProducts {
   }
 
   CK_DEVICE void start_scores(ScoreTile& s) {
-    mask_ = features_.load_mask(place());
     const auto k = block_.k[keys_.acquire()].view();
     if constexpr (!takes_turns_at_exp) turns_.wait();
     if constexpr (holds_q) {
@@ -129,6 +128,7 @@ class ForwardProducts {
   CK_DEVICE TileSoftmax::Correction weigh(ScoreTile& s) {
     ScorePlace at = place();
     if (features_.reads_tensors()) at.visible = visible_scores(at);
+    if (key_tile_ > first_key_tile_) mask_ = features_.load_mask({at.row, at.column - Block::tile_keys});
     LaneMask kept;
     if (features_.has_dropout())
       kept = kept_scores<Block::tile_keys, false>(dropout().threshold, dropout_words_, at.row, at.column);
@@ -230,6 +230,7 @@ class ForwardProducts {
     unmasked_tiles_ = tiles_inside<Block::tile_keys>(
         visibility_.keys_seen_by_all({first_query_, first_query_ + rows_per_warp}));
     if (is_past_end(first_query_ + rows_per_warp - 1)) unmasked_tiles_ = {};
+    mask_ = features_.load_mask(place());
     return true;
   }
 
@@ -289,7 +290,7 @@ class ForwardProducts {
   fmha::Visibility visibility_;
   fmha::Range unmasked_tiles_;
 
-  MaskWords mask_;
+  MaskWords mask_;  // loaded a step ahead
   HeldQ held_q_;
   OtherQ other_q_;
   Operand<Element, Block::tile_keys> p_;
