@@ -44,7 +44,7 @@ TEST_CASE("few queries against many keys are split until they fill the device") 
     for (const char* sizes : {"batch=1 seqlen_q=1", "batch=1 seqlen_q=16", "batch=16 seqlen_q=4"}) {
       const Plan plan = test::make_plan(decoding + sizes, "fmha_fwd", device);
       CHECK_THAT(plan.info().kernel, ContainsSubstring("split"));
-      const auto [tiles, heads, batch] = plan.launch_info(0).grid;
+      const auto [tiles, heads, batch] = std::to_array(plan.launch_info(0).grid);
       CHECK(heads == 8);
       CHECK(tiles * heads * batch >= 100);
     }

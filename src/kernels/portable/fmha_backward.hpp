@@ -108,6 +108,52 @@ struct Backward {
     }
   }
 
+  using KeyGradient = wave::Accumulator<Share::rows, tiling.dims.q / tiling.channel_splits>;
+  using ValueGradient = wave::Accumulator<Share::rows, tiling.dims.v / tiling.channel_splits>;
+
+  // Adds a step's terms to dK, dV and DQ_ACC. It calls load_late() where the waves meet halfway.
+  template <class KeyColumns, class LoadLate>
+  CK_DEVICE static void add_terms(const SequenceView& sequence, const Step& step, const Share& own,
+                                  const KeyColumns& k_transposed, Values& p, const Values& ds,
+                                  KeyGradient& dk, ValueGradient& dv, LoadLate load_late) {
+    const KernelArguments& args = sequence.args;
+    // A deterministic run leaves DQ to a kernel of its own.
+    const bool sums_dq = !is_general || args.dq_acc.data != nullptr;
+    const ScoreTile p_tile(layout.p);
+    const ScoreTile ds_tile(layout.ds);
+    const auto dq_transposed = [&] {
+      auto dq = wave::product(k_transposed, own.dq_queries(ds_tile).transposed());
+      dq.scale(args.scale);
+      return dq;
+    };
+    if constexpr (p_lift > 1) p.scale(p_lift);
+    own.scores(ds_tile).store(ds.template rounded<Element>());
+
+    const auto dq_acc = own.dq(
+        sequence.queries_of<float>(args.dq_acc, step.head, args.shape.hdim_q).from(step.first_query()));
+    if constexpr (tiling.query_splits == 1) {
+      wave::multiply(dv, p.template rounded<Element>(), own.channels(step.d_o()).transposed());
+      wave::multiply(dk, ds.template rounded<Element>(), own.channels(step.q()).transposed());
+      if (sums_dq) {
+        tile::sync_block();
+        wave::add_transposed_part<1>(dq_acc, dq_transposed(), 0);
+      }
+    } else {
+      // The waves pool P and dS. With no other block to fill its stalls, dQ leaves between the products.
+      own.scores(p_tile).store(p.template rounded<Element>());
+      load_late();
+      tile::sync_block();
+      constexpr int half = queries / tile::fragment_size;
+      const auto dq = sums_dq ? dq_transposed() : decltype(dq_transposed()){};
+      const auto add_dq = [&](int part) {
+        if (sums_dq) wave::add_transposed_part<2 * half>(dq_acc, dq, part);
+      };
+      wave::multiply(dv, own.keys(p_tile), own.channels(step.d_o()).transposed(), add_dq);
+      wave::multiply(dk, own.keys(ds_tile), own.channels(step.q()).transposed(),
+                     [&](int part) { add_dq(half + part); });
+    }
+  }
+
   CK_DEVICE static void run(const KernelArguments& args) {
     const BlockPlace place(args);
     if constexpr (is_general) {
@@ -118,7 +164,8 @@ struct Backward {
                                tile::sync_block();
                              });
     } else {
-      run_tile(SequenceView::in_batch_mode(args, place.batch), place.head, place.first_tile * keys);
+      run_tile(SequenceView::in_batch_mode(tile::reread(args), place.batch), place.head,
+               place.first_tile * keys);
     }
   }
 
@@ -133,8 +180,6 @@ struct Backward {
     const auto own_keys_of = [&](const fmha::HeadTensor& tensor, int channels) {
       return sequence.keys_of(tensor, key_head, channels).from(first_key);
     };
-    // A deterministic run leaves DQ to a kernel of its own.
-    const bool sums_dq = !is_general || args.dq_acc.data != nullptr;
 
     const KeyTile k_tile(layout.k);
     const ValueTile v_tile(layout.v);
@@ -154,15 +199,8 @@ struct Backward {
     wave::await_loads();
 
     WaveScores scores(sequence, first_key + own.first_key());
-    const ScoreTile p_tile(layout.p);
-    const ScoreTile ds_tile(layout.ds);
-    const auto dq_transposed = [&] {
-      auto dq = wave::product(k_transposed, own.dq_queries(ds_tile).transposed());
-      dq.scale(args.scale);
-      return dq;
-    };
-    wave::Accumulator<Share::rows, tiling.dims.q / tiling.channel_splits> dk;
-    wave::Accumulator<Share::rows, tiling.dims.v / tiling.channel_splits> dv;
+    KeyGradient dk;
+    ValueGradient dv;
     while (step.head < end_head) {
       const Step next = step.next(tiles);
       const bool has_next = next.head < end_head;
@@ -173,32 +211,9 @@ struct Backward {
       }
       auto p = wave::product(k, own.queries(step.q()));
       const auto ds = differentiate(args, scores, p, v, step, own);
-      if constexpr (p_lift > 1) p.scale(p_lift);
-      own.scores(ds_tile).store(ds.template rounded<Element>());
-
-      const auto dq_acc =
-          own.dq(sequence.queries_of<float>(args.dq_acc, step.head, shape.hdim_q).from(step.first_query()));
-      if constexpr (tiling.query_splits == 1) {
-        wave::multiply(dv, p.template rounded<Element>(), own.channels(step.d_o()).transposed());
-        wave::multiply(dk, ds.template rounded<Element>(), own.channels(step.q()).transposed());
-        if (sums_dq) {
-          tile::sync_block();
-          wave::add_transposed_part<1>(dq_acc, dq_transposed(), 0);
-        }
-      } else {
-        // The waves pool P and dS. With no other block to fill its stalls, dQ leaves between the products.
-        own.scores(p_tile).store(p.template rounded<Element>());
+      add_terms(sequence, step, own, k_transposed, p, ds, dk, dv, [&] {
         if (has_next && !own.loads_early()) stream.start(sequence, next);
-        tile::sync_block();
-        constexpr int half = queries / tile::fragment_size;
-        const auto dq = sums_dq ? dq_transposed() : decltype(dq_transposed()){};
-        const auto add_dq = [&](int part) {
-          if (sums_dq) wave::add_transposed_part<2 * half>(dq_acc, dq, part);
-        };
-        wave::multiply(dv, own.keys(p_tile), own.channels(step.d_o()).transposed(), add_dq);
-        wave::multiply(dk, own.keys(ds_tile), own.channels(step.q()).transposed(),
-                       [&](int part) { add_dq(half + part); });
-      }
+      });
 
       if (has_next) stream.finish(next);
       wave::await_loads();
@@ -206,8 +221,8 @@ struct Backward {
     }
 
     dk.scale(args.scale);
-    if constexpr (is_general || p_lift > 1)
-      dv.scale((is_general ? args.features.dropout.kept_scale : 1) / p_lift);
+    if constexpr (is_general) dv.scale(args.features.dropout.kept_scale);
+    if constexpr (p_lift > 1) dv.scale(1 / p_lift);
     const Share ending;  // made anew, so that no register holds it through the loop
     ending.channels(ending.keys(k_tile)).store(dk.template rounded<Element>());
     ending.channels(ending.keys(v_tile)).store(dv.template rounded<Element>());

@@ -123,9 +123,12 @@ struct GeneralForward : QueryOwner<Element, Job::general_forward, Instance> {
     wave::await_loads();
 
     finish_rows(sequence, scores, share, softmax, o);
-    if (args.split.shares > 1) return store_share(sequence, scores, share, o);
-    Block::pool_output(o);
-    wave::store_rows<threads>(rows_of(args.o, args.shape.hdim_v), Block::o_tile());
+    if (args.split.shares > 1) {
+      store_share(sequence, scores, share, o);
+    } else {
+      Block::pool_output(o);
+      wave::store_rows<threads>(rows_of(args.o, args.shape.hdim_v), Block::o_tile());
+    }
   }
 
   // Writes LSE and normalises `o`, or leaves both to the merge. A sink counts among the first share's keys.

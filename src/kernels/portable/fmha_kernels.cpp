@@ -167,7 +167,6 @@ class TiledKernel : public FmhaKernel {
     return std::nullopt;
   }
 
- private:
   [[nodiscard]] Refusal own_refusal(const fmha::Problem& problem, const Target& target) const final {
     if (narrowest_holding(table_, problem.spec.signature.hdim_q).dims.q != tiling().dims.q)
       return "it is for another dtype or head dimension";
@@ -178,6 +177,7 @@ class TiledKernel : public FmhaKernel {
     return kind_refusal(problem, target);
   }
 
+ private:
   static KernelKey::Algorithm algorithm_of(Job job, const Tiling& tiling) {
     return {.tile_shape = {tiling.queries, tiling.keys, tiling.dims.q},
             .wave_shape = owns_keys(job)
@@ -203,7 +203,7 @@ class SplitKernel final : public TiledKernel {
     return choose_key_shares(fmha::problem_of(any), tiling(), target).microseconds;
   }
 
- private:
+ protected:
   // It comes before the other portable kernels, so it takes only what it does better: where their tiles
   // would be half empty, or too few for the device.
   [[nodiscard]] Refusal kind_refusal(const fmha::Problem& problem, const Target& target) const override {

@@ -96,9 +96,9 @@ class FmhaSchedule final : public Schedule {
     if (stages.row_dots) add(step_of(*stages.row_dots, query_blocks(*stages.row_dots, problem)));
     steps_.push_back(main);
     steps_.back().leaves_sums = is_ordered_;
-    if (is_ordered_) add(step_of(*stages.query_gradients, owners_.blocks));
+    if (stages.query_gradients && is_ordered_) add(step_of(*stages.query_gradients, owners_.blocks));
     if (stages.convert_dq) add(step_of(*stages.convert_dq, query_blocks(*stages.convert_dq, problem)));
-    if (split_.shares > 1) add(step_of(*stages.merge, query_blocks(*stages.merge, problem)));
+    if (stages.merge && split_.shares > 1) add(step_of(*stages.merge, query_blocks(*stages.merge, problem)));
     side_passes_.report(launches);
   }
 

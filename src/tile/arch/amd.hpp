@@ -36,8 +36,8 @@ template <class Arguments>
 CK_DEVICE const Arguments& reread(const Arguments& /*argument*/) {
   auto* segment = __builtin_amdgcn_kernarg_segment_ptr();
   asm volatile("" : "+s"(segment));
-  return *(
-      const Arguments*)segment;  // NOLINT(modernize-avoid-c-style-cast): no other changes the address space
+  // NOLINTNEXTLINE(modernize-avoid-c-style-cast): no other cast changes the address space
+  return *(const Arguments*)segment;
 }
 
 CK_DEVICE int thread_index() { return static_cast<int>(__builtin_amdgcn_workitem_id_x()); }

@@ -46,6 +46,17 @@ struct ChunkPlace {
   }
 };
 
+// Calls f(address, row, column) for each chunk that this thread moves.
+template <int Threads, class Tile, class Function>
+CK_DEVICE void for_own_chunks(const Tile& shared, Function f) {
+  using Place = ChunkPlace<Threads, Tile>;
+  CK_ROLLED
+  for (int pass = 0; pass < Place::passes; ++pass) {
+    const Place place(shared, pass);
+    if (place.exists) f(place.address, Place::own_row() + place.row, Place::own_column() + place.column);
+  }
+}
+
 // The load of a tile from the corner of a matrix, padded with zeros. It runs from start() until finish()
 // and await_loads(), and in that time the tile is not to be used.
 template <int Threads, class Tile>
@@ -54,12 +65,9 @@ class TileLoad {
   CK_DEVICE void start(const Tile& to, const Matrix& from) {
     is_under_way_ = from.is_chunked();
     if (!is_under_way_) {
-      const Matrix own = from.from(Place::own_row(), Place::own_column());
-      CK_ROLLED
-      for (int pass = 0; pass < Place::passes; ++pass) {
-        const Place place(to, pass);
-        if (place.exists) tile::store_chunk(place.address, own.gather(place.row, place.column));
-      }
+      for_own_chunks<Threads>(to, [&](uint32_t address, int row, int column) {
+        tile::store_chunk(address, from.gather(row, column));
+      });
       return;
     }
     const Matrix own = Matrix{from.data, from.row_stride, 1, from.rows, from.columns}.from(
@@ -101,17 +109,6 @@ CK_DEVICE void load_tile(const Tile& to, const Matrix& from) {
   load.finish(to);
 }
 
-// Calls f(address, row, column) for each chunk that this thread moves.
-template <int Threads, class Tile, class Function>
-CK_DEVICE void for_own_chunks(const Tile& shared, Function f) {
-  using Place = ChunkPlace<Threads, Tile>;
-  CK_ROLLED
-  for (int pass = 0; pass < Place::passes; ++pass) {
-    const Place place(shared, pass);
-    if (place.exists) f(place.address, Place::own_row() + place.row, Place::own_column() + place.column);
-  }
-}
-
 // Stores as much of a tile as fits, at the corner of a matrix.
 template <int Threads, class Tile>
 CK_DEVICE void store_tile(const Matrix& to, const Tile& from) {
@@ -124,10 +121,13 @@ template <int Threads, class Tile, class RowOf>
 CK_DEVICE void load_rows(const Tile& to, RowOf row_of) {
   for_own_chunks<Threads>(to, [&](uint32_t address, int row, int column) {
     const Matrix from = row_of(row);
-    if (!from.is_chunked()) return tile::store_chunk(address, from.gather(0, column));
-    tile::ChunkCopy copy;
-    copy.start(address, from.at(0, column), from.contains(0, column));
-    copy.finish(address);
+    if (from.is_chunked()) {
+      tile::ChunkCopy copy;
+      copy.start(address, from.at(0, column), from.contains(0, column));
+      copy.finish(address);
+    } else {
+      tile::store_chunk(address, from.gather(0, column));
+    }
   });
 }
 

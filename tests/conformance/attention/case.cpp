@@ -98,7 +98,7 @@ Case scaled_down(Case problem, double work_limit) {
            (whole_tiles(problem.hdim_q, 32) + whole_tiles(problem.hdim_v, 32));
   };
   const double weight = problem.executions * (problem.is_plain() ? 1 : 3) *
-                        (problem.features.is_deterministic ? 2 : 1) * (problem.is_forward_only ? 0.125 : 1);
+                        (problem.features.is_deterministic ? 6 : 1) * (problem.is_forward_only ? 0.125 : 1);
   const auto is_over = [&] { return weight * work() > work_limit; };
   while (is_over() && problem.batch > 1) {
     problem.batch /= 2;

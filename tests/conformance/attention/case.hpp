@@ -117,7 +117,9 @@ struct Case {
   // Starts or lengths to bind in place of the right ones. The results then don't count, only where they go.
   std::map<Slot, std::vector<int>> bad_lists{};
 
-  [[nodiscard]] bool is_plain() const { return features == Features{} && !group; }
+  [[nodiscard]] bool is_plain() const {
+    return features == Features{.is_deterministic = features.is_deterministic} && !group;
+  }
   [[nodiscard]] Extent queries(int64_t sequence) const;
   [[nodiscard]] Extent keys(int64_t sequence) const;
 };

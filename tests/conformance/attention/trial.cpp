@@ -43,7 +43,10 @@ class Trial {
 
   void check() {
     INFO("attributes: " << attributes_);
-    if (!problem_.bad_lists.empty()) return check_bounds();
+    if (!problem_.bad_lists.empty()) {
+      check_bounds();
+      return;
+    }
     check_every_kernel("fmha_fwd", {CK_FMHA_O, CK_FMHA_LSE, CK_FMHA_RANDVAL});
     if (problem_.is_forward_only) return;
     // From the oracle, so that a fault in one pass doesn't show up in the other.
