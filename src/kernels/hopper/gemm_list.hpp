@@ -19,8 +19,8 @@ class ListTable {
   void report(std::vector<Launch>& launches) const;
 
   // Gives the table's address on the device.
-  const MappedProduct* write(std::span<const MappedProduct> groups, const Bindings& bindings,
-                             const GpuQueue& queue) const;
+  [[nodiscard]] const MappedProduct* write(std::span<const MappedProduct> groups, const Bindings& bindings,
+                                           const GpuQueue& queue) const;
 
  private:
   WorkspaceLayout::Part<MappedProduct> table_;

@@ -51,8 +51,9 @@ class OperandWalk {
         is_shared_(work.sharing == (operand == CK_GEMM_A ? Sharing::a : Sharing::b)) {
     const Range span = operand == CK_GEMM_A ? work.rows : work.columns;
     const Range lines = sums_across_lines_ ? work.depth : span;
-    at_ = tile::BoxOrigin::of_window(lines.begin, lines.end, work.batch_in(operand))
-              .moved(0, sums_across_lines_ ? span.begin : work.depth.begin);
+    // The empty half of a tile starts where its rows end, and a box can't start at just any element.
+    const int first_element = sums_across_lines_ ? span.begin & -tile::panel_columns : work.depth.begin;
+    at_ = tile::BoxOrigin::of_window(lines.begin, lines.end, work.batch_in(operand)).moved(0, first_element);
   }
 
   // The blocks of a pair take turns at loading what they share.

@@ -35,9 +35,9 @@ class GemmScheduler {
  public:
   CK_DEVICE GemmScheduler(const GemmArguments& args, int rank) : args_(args), rank_(rank) {}
 
-  CK_DEVICE GemmWork work_of(uint32_t ticket) {
+  CK_DEVICE GemmWork work_of(int ticket) {
     if (ticket >= args_.most_tickets) return {};
-    const int halves = static_cast<int>(ticket) - args_.first_halved;
+    const int halves = ticket - args_.first_halved;
     GemmWork work = whole_work_of(halves < 0 ? ticket : args_.first_halved + (halves / 2));
     if (halves >= 0) work.rows = work.rows.part(halves % 2, TileRows / 2);
     return work;
@@ -54,7 +54,7 @@ class GemmScheduler {
         if (next_product_ >= args_.products) return {};
         look_ahead();
       }
-      const int lane = __popc(__ballot_sync(tile::all_lanes, held_end_ <= ticket));
+      const int lane = __popc(__ballot_sync(tile::all_lanes, held_end_ <= ticket ? 1 : 0));
       const auto fetch = [&](int value) { return static_cast<int>(tile::from_lane(value, lane)); };
       product = {.product = next_product_ - tile::warp_size + lane,
                  .rows = {fetch(held_.rows.begin), fetch(held_.rows.end)},

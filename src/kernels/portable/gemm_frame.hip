@@ -53,6 +53,7 @@ split_sum(const GemmWork work) {
   if (row >= product.m || column >= product.n) return;
   const Output<Element> output({product.e, product.m, product.n, work.products.output_size == sizeof(float)},
                                work.products.epilogue(place.product), column);
+  // What was read so far is older than the main kernel, which lets this one start only after its own wait.
   tile::await_earlier_results();
   output.write(row, sum_of_splits(work, product, row, column));
 }

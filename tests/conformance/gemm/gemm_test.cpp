@@ -113,6 +113,8 @@ TEST_CASE("sizes around the edges of tiles", "[gemm]") {
 
 TEST_CASE("more tiles than a device works on at once", "[gemm]") {
   check_cases({{.size = {2184, 2120, 72}},
+               // A last round that is cut in halves, some of them without rows.
+               {.size = {129, 8960, 64}, .a = Layout::col, .split_k = 1},
                {.size = {392, 520, 584},
                 .batch = 3,
                 .type = ElementType::fp16,
