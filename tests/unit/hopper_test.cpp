@@ -102,12 +102,12 @@ TEST_CASE("tickets reach every tile once, and no ticket waits for a later one", 
       const hopper::RowShare finished = tickets.share(ticket - count.chores.lag);
       is_sound &= summed.at(finished.key_head.flat_index(heads)) == finished.parts;
     }
-    tickets.with_lot(ticket, [&](const hopper::Lot& lot, int in_lot) {
+    is_sound &= tickets.with_lot(ticket, [&](const hopper::Lot& lot, int in_lot) {
       const auto [head, rank] = lot.order.place_of(in_lot);
       const int flat = tickets.head_in(lot, head).flat_index(heads);
       // A deterministic pass needs the ranks in order.
       const int before = lot.order.is_reversed_at(in_lot) ? lot.order.ranks - 1 - rank : rank;
-      is_sound &= prepared.at(flat) == lot.order.ranks && summed.at(flat)++ == before;
+      return prepared.at(flat) == lot.order.ranks && summed.at(flat)++ == before;
     });
     if (ticket + count.chores.lead < count.tickets) prepare(ticket + count.chores.lead);
   }
@@ -252,7 +252,7 @@ TEST_CASE("Hopper launches what it reports, with tensor maps that the driver tak
 
   std::vector<std::string> reported;
   for (const Launch& launch : plan.blueprint().schedule->launches) {
-    if (launch.grid[0] > 0) reported.push_back(describe(launch));
+    if (std::ranges::count(launch.grid, 0U) == 0) reported.push_back(describe(launch));
   }
   CHECK(std::ranges::is_permutation(device.launches, reported));
 }

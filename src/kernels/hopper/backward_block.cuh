@@ -28,6 +28,11 @@ enum class Width : uint8_t {
   wide,    // both groups work on the same keys: one for dV, and one for dK
 };
 
+constexpr Width width_of(int hdim_q) {
+  if (hdim_q <= 128) return Width::narrow;
+  return hdim_q <= 192 ? Width::broad : Width::wide;
+}
+
 template <class ElementType, int Instance>
 struct BackwardBlock {
   using Element = ElementType;
@@ -45,7 +50,7 @@ struct BackwardBlock {
   static constexpr int threads = block_size(backward_tilings[Instance]);
   static constexpr int warps = groups * tile::warps_per_group;
   static constexpr int key_warps = tile_keys / tile::rows_per_warp;
-  static constexpr Width width = hdim_q <= 128 ? Width::narrow : hdim_q <= 192 ? Width::broad : Width::wide;
+  static constexpr Width width = width_of(hdim_q);
   static_assert(chore_queries == warps * tile::rows_per_warp);
 
   // The groups divide a tile of dQ by rows, or else by columns.

@@ -36,6 +36,7 @@ class BackwardLoader {
 
   // Returns once the work and its chores may begin.
   CK_DEVICE void deal(int ticket, BackwardWork& work) const {
+    const auto blocks = static_cast<int>(gridDim.x);
     const auto [all, chores] = tickets().count();
     const int shares_in_chores =
         tickets().with_lot(ticket, [&, lead = chores.lead](const Lot& lot, int in_lot) {
@@ -47,9 +48,9 @@ class BackwardLoader {
           // causal mask all tiles of keys share the last queries: blocks that start together begin there, and
           // those that will end together finish there. Blocks that take turns walk so that those with earlier
           // tickets are ahead.
-          const bool descends = args_.turns.counts != nullptr ? !lot.order.is_reversed_at(in_lot)
-                                                              : ticket < static_cast<int>(gridDim.x) ||
-                                                                    !lot.order.is_among_last_heads(in_lot);
+          const bool descends = args_.turns.counts != nullptr
+                                    ? !lot.order.is_reversed_at(in_lot)
+                                    : ticket < blocks || !lot.order.is_among_last_heads(in_lot);
           work.steps =
               steps_of(lot.sequence.visibility, work.first_key, descends, rank % args_.blocks_per_tile);
           return std::min(lot.first_ticket + ((head + 1) * lot.order.ranks) - lead, lot.order.ranks);

@@ -1,5 +1,5 @@
 // The kernels that ready the tickets of a persistent kernel.
-#include <bit>
+#include <utility>
 
 #include "kernels/hopper/entries.hpp"
 #include "kernels/hopper/fmha_arguments.hpp"
@@ -43,7 +43,7 @@ __global__ void __launch_bounds__(streaming_block_size)
   tile::await_previous_kernel();
 
   for_each_sequence([&](int /*batch*/, const fmha::Sequence& sequence, int tiles) {
-    atomicAdd(&of_class[class_of(sequence.visibility)], Count(tiles));
+    atomicAdd(&of_class[class_of(sequence.visibility)], static_cast<Count>(tiles));
     atomicMax(&most_tiles, tiles);
   });
   __syncthreads();
@@ -54,7 +54,7 @@ __global__ void __launch_bounds__(streaming_block_size)
   }
   __syncthreads();
 
-  const bool fits = before_class[length_classes] <= Count(args.most_tiles);
+  const bool fits = std::cmp_less_equal(before_class[length_classes], args.most_tiles);
   if (thread == 0) {
     *args.tickets.counter = 0;
     *args.tickets.packed_count =
@@ -63,7 +63,7 @@ __global__ void __launch_bounds__(streaming_block_size)
   if (!fits) return;
   for_each_sequence([&](int batch, const fmha::Sequence& sequence, int tiles) {
     const auto first =
-        static_cast<int>(atomicAdd(&before_class[class_of(sequence.visibility)], Count(tiles)));
+        static_cast<int>(atomicAdd(&before_class[class_of(sequence.visibility)], static_cast<Count>(tiles)));
     const Lot lot{first * args.rules.tickets_per_tile(), batch, args.rules.order_of(1, tiles), sequence};
     for (int tile = first; tile < first + tiles; ++tile) args.tickets.packed[tile] = lot;
   });

@@ -77,7 +77,7 @@ struct Tickets {
 
   // Calls f(the ticket's lot, the ticket counted from the lot's first).
   template <class Function>
-  CK_HOST_DEVICE constexpr auto with_lot(int ticket, Function f) const {
+  [[nodiscard]] CK_HOST_DEVICE constexpr auto with_lot(int ticket, Function f) const {
     if (!are_packed()) return f(whole, ticket);
     const Lot& lot = packed[ticket / tickets_per_tile];
     return f(lot, ticket - lot.first_ticket);

@@ -32,7 +32,7 @@ class TileSoftmax {
   CK_DEVICE bool covers(tile::Accumulator<Keys>& values, float factor, float highest, bool agrees) const {
     const auto bits = peak_bits(values);
     static_for<tile::rows_per_lane>([&](int row) {
-      const float peak = std::bit_cast<float>(std::max(bits[row], 0));
+      const auto peak = std::bit_cast<float>(std::max(bits[row], 0));
       agrees &= peak <= highest && peak * factor < rows_[row].reference + fmha::softmax_headroom;
     });
     return !tile::any_lane(!agrees || factor <= 0);

@@ -86,8 +86,13 @@ CK_DEVICE void count_up_in_l2(int* counter) {
 }
 
 CK_DEVICE void await_count_in_l2(const int* counter, int count) {
-  for (int seen = 0; seen < count;)
+  const auto read = [&] {
+    int seen = 0;
     asm volatile("ld.relaxed.gpu.global.s32 %0, [%1];" : "=r"(seen) : "l"(counter) : "memory");
+    return seen;
+  };
+  while (count > 0 && read() < count) {
+  }
 }
 
 // Every Hopper kernel is launched early, and calls this before it touches global memory.
