@@ -53,6 +53,29 @@ TEST_CASE("few queries against many keys are split until they fill the device") 
   }
 }
 
+TEST_CASE("keys are split only where that gains, and in bounded room") {
+  CHECK_THAT(choice(mi300, "batch=64 nhead_q=32 nhead_k=32 seqlen_q=64 seqlen_k=4096 hdim_q=32", "fmha_fwd"),
+             EndsWith("fmha_fwd_fp16_d32"));
+  const Plan padded = test::make_plan(
+      "mode=group batch=1 nhead_q=32 nhead_k=8 seqlen_q=1 seqlen_k=131072 total_q=2048 total_k=131072 "
+      "hdim_q=128",
+      "fmha_fwd", "cuda:sm_90");
+  CHECK(padded.info().workspace_bytes < 80 << 20);
+}
+
+TEST_CASE("an empty DBIAS has no sums to clear, whatever its strides") {
+  const Plan plan = test::make_plan("bias=elementwise has_bias_grad=1 seqlen_k=0 DBIAS.strides=0,0,0,0",
+                                    "fmha_bwd", "hip:gfx942");
+  for (const Launch& launch : plan.blueprint().schedule->launches)
+    CHECK_THAT(std::string(launch.kernel), !ContainsSubstring("dbias"));
+}
+
+TEST_CASE("AMD's backward grid follows the declared longest packed sequence") {
+  const Plan plan = test::make_plan("mode=group total_q=200 total_k=200 batch=5 nhead_k=3 seqlen_k=385",
+                                    "fmha_bwd_dqdkdv", "hip:gfx942");
+  CHECK(plan.blueprint().schedule->launches.front().grid == std::array<uint32_t, 3>{4, 3, 5});
+}
+
 TEST_CASE("on Hopper the portable kernels take only what the tuned ones decline") {
   for (const char* op : {"fmha_fwd", "fmha_bwd"}) {
     CHECK_THAT(choice(nvidia_card("sm_90"), "hdim_q=1 seqlen_q=1 seqlen_k=1", op), StartsWith("hopper_"));

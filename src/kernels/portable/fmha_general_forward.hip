@@ -74,10 +74,13 @@ struct GeneralForward : QueryOwner<Element, Job::general_forward, Instance> {
         const tile::Chunk values = tile::load_chunk(address);
         const bool is_harmless = is_finite<Element>(values);
         if (!tile::any_lane(!is_harmless)) return;
+        const int key = (step * keys) + row;
+        const fmha::Range own = owned.positions(queries, sequence.queries());
+        const fmha::Range seeing = sequence.visibility().queries_seeing({key, key + 1});
         const bool stays =
             is_harmless ||
             !fmha::is_masked_for_all(mask, sequence.batch, {owned.first_head, owned.first_head + owned.heads},
-                                     owned.positions(queries, sequence.queries()), (step * keys) + row);
+                                     {std::max(own.begin, seeing.begin), std::min(own.end, seeing.end)}, key);
         tile::store_chunk(address, stays ? values : tile::Chunk{});
       });
     }

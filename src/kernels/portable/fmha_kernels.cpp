@@ -218,6 +218,9 @@ class SplitKernel final : public TiledKernel {
         std::max<int64_t>(shape.seqlen_q, problem.total_q) * shape.group_size() > max_stacked_rows) {
       return "it is for few queries against many keys";
     }
+    if (shape.group_size() == 1 && tiling().queries >= their_queries &&
+        choose_key_shares(problem, tiling(), target).count == 1)
+      return "it would neither stack heads nor split keys";
     return std::nullopt;
   }
 };

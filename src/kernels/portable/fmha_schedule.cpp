@@ -8,6 +8,7 @@
 #include "kernels/portable/enqueue.hpp"
 #include "kernels/portable/fmha_arguments.hpp"
 #include "kernels/portable/fmha_key_split.hpp"
+#include "kernels/portable/fmha_side_arguments.hpp"
 #include "kernels/portable/fmha_side_passes.hpp"
 #include "kernels/portable/grid.hpp"
 #include "ops/fmha/score_layout.hpp"
@@ -183,8 +184,8 @@ Blocks main_blocks(const Stages& stages, const fmha::Problem& problem) {
   const fmha::Shape& shape = problem.shape;
   if (!problem.uses(CK_FMHA_DK))
     return query_blocks(stages.main, problem, stages.merge ? shape.group_size() : 1);
-  return {ceil_div(covered(problem, shape.seqlen_k, problem.total_k), stages.main.tiling.keys), shape.heads_k,
-          shape.batch};
+  const int keys = problem.total_k > 0 ? std::max(shape.seqlen_k, 1) : shape.seqlen_k;
+  return {ceil_div(keys, stages.main.tiling.keys), shape.heads_k, shape.batch};
 }
 
 // Keys are split only among a few rounds of blocks, so that can't outgrow a grid.
@@ -192,7 +193,9 @@ bool fits_grids(const Stages& stages, const fmha::Problem& problem) {
   const auto fits = [&](const std::optional<Stage>& stage) {
     return !stage || fold_grid(query_blocks(*stage, problem), stage->block_size);
   };
-  return fold_grid(main_blocks(stages, problem), stages.main.block_size) && fits(stages.row_dots) &&
+  const int64_t gap_blocks = ceil_div(std::max(problem.total_q, problem.total_k), gap_positions_per_block);
+  return fold_grid(main_blocks(stages, problem), stages.main.block_size) &&
+         gap_blocks <= max_first_axis(side_threads) && fits(stages.row_dots) &&
          (!problem.spec.algorithm.is_deterministic || fits(stages.query_gradients));
 }
 

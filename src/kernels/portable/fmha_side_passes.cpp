@@ -48,8 +48,8 @@ int threads_per_sequence(const fmha::Problem& problem) {
 SidePasses::SidePasses(const fmha::Problem& problem, const Target& target, WorkspaceLayout& workspace,
                        bool leaves_dbias, const fmha::ScoreShape& least_sums)
     : problem_(problem),
-      sums_shape_(problem.uses(CK_FMHA_DBIAS) && !leaves_dbias ? sums_shape(problem, least_sums)
-                                                               : fmha::ScoreShape{}),
+      sums_shape_(elements_of(problem, CK_FMHA_DBIAS) > 0 && !leaves_dbias ? sums_shape(problem, least_sums)
+                                                                           : fmha::ScoreShape{}),
       clear_sums_(walk_launch(clear_sums_kernel, elements_of(sums_shape_), scores_per_thread, target)),
       clear_gaps_(
           side_launch(clear_gaps_kernel,

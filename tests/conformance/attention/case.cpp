@@ -62,7 +62,8 @@ std::string attributes_of(const Case& problem) {
 std::string describe(const Case& problem) {
   constexpr std::array data_names{"normal", "rising", "falling", "spikes", "opposed", "anchor"};
   constexpr std::array bias_names{"", " bias:zero", " bias:holes", " slopes:negative"};
-  constexpr std::array hidden_names{"", " hides:holes", " hides:all_but_corner", " hides:nan_keys"};
+  constexpr std::array hidden_names{"", " hides:holes", " hides:all_but_corner", " hides:nan_keys",
+                                    " hides:nan_keys_past_diagonal"};
   constexpr std::array axis_names{"batch", "position", "head", "channel"};
   std::ostringstream text;
   text << attributes_of(problem) << " data:" << data_names[static_cast<size_t>(problem.data)];

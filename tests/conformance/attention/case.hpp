@@ -43,9 +43,10 @@ enum class BiasData : uint8_t {
 // What the boolean MASK hides.
 enum class Hidden : uint8_t {
   no_mask,
-  holes,           // as in the bias
-  all_but_corner,  // the first four queries see the first four keys
-  nan_keys,        // keys that are NaN, which only the forward pass has to bear
+  holes,                   // as in the bias
+  all_but_corner,          // the first four queries see the first four keys
+  nan_keys,                // keys that are NaN, which only the forward pass has to bear
+  nan_keys_past_diagonal,  // the same keys, where a top-left causal mask leaves them visible
 };
 
 struct Features {

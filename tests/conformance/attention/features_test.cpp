@@ -135,6 +135,9 @@ TEST_CASE("a key that a boolean mask hides may be NaN in the forward pass", "[at
   check_in_every_type(
       with_each(feature_sets, {{.batch = 1, .seqlen_q = 70, .seqlen_k = 200, .is_forward_only = true},
                                packed({{70, 9}}, {{200, 30}}, {.hdim_q = 136, .is_forward_only = true})}));
+  check_in_every_type(
+      with_each(std::array{Features{.hidden = Hidden::nan_keys_past_diagonal}},
+                {{.batch = 1, .seqlen_q = 150, .mask = top_left(), .is_forward_only = true}}));
 }
 
 TEST_CASE("features with extreme scores and scales", "[attention][features]") {

@@ -41,6 +41,8 @@ bool is_nan_key(int64_t key) { return key % 5 == 2; }
 bool is_hidden(Hidden hidden, const Axes& index, Random& random) {
   if (hidden == Hidden::holes) return is_hole(index, random);
   if (hidden == Hidden::nan_keys) return is_nan_key(index[channel_axis]);
+  if (hidden == Hidden::nan_keys_past_diagonal)
+    return is_nan_key(index[channel_axis]) && index[position_axis] >= index[channel_axis];
   return std::max(index[position_axis], index[channel_axis]) >= 4;
 }
 
@@ -126,7 +128,7 @@ std::vector<bool> nan_positions(const Case& problem, Slot slot) {
     is_nan = positions_in_use(problem, slot);
     is_nan.flip();
   }
-  if ((slot == CK_FMHA_K || slot == CK_FMHA_V) && problem.features.hidden == Hidden::nan_keys) {
+  if ((slot == CK_FMHA_K || slot == CK_FMHA_V) && problem.features.hidden >= Hidden::nan_keys) {
     for (int sequence = 0; sequence < problem.batch; ++sequence) {
       const Extent keys = problem.keys(sequence);
       for (int key = 0; key < keys.length; ++key) is_nan[keys.start + key] = is_nan_key(key);
