@@ -124,19 +124,15 @@ TEST_CASE("strides and alignments that can't be right") {
   CHECK_THAT(try_plan("alignment=0"), is_invalid({"'alignment'"}));
 }
 
-TEST_CASE("the CPU takes every feature, and a target without one refuses it by name") {
-  for (const auto& [changes, name] : {std::pair{"mode=group total_q=9 total_k=9", "mode=group"},
-                                      {"bias=elementwise", "bias=elementwise"},
-                                      {"bias=alibi", "bias=alibi"},
-                                      {"dropout_p=0.1", "dropout_p"},
-                                      {"softcap=30", "softcap"},
-                                      {"has_sinks=1", "has_sinks"},
-                                      {"has_dlse=1", "has_dlse"},
-                                      {"has_mask_tensor=1", "has_mask_tensor"}}) {
+TEST_CASE("every back end takes every feature") {
+  for (const std::string changes :
+       {"mode=group total_q=9 total_k=9", "bias=elementwise", "bias=alibi", "dropout_p=0.1", "softcap=30",
+        "has_sinks=1", "has_dlse=1", "has_mask_tensor=1", "is_deterministic=1"}) {
     for (const char* op : {"fmha_fwd", "fmha_bwd"}) {
-      CHECK(try_plan(changes, op).status == CK_OK);
-      CHECK_THAT(try_plan(std::string("dtype=fp16 ") + changes, op, "cuda:sm_80"),
-                 is_refusal(CK_ERROR_UNSUPPORTED, {name}));
+      for (const char* device : {"cpu", "cuda:sm_80", "cuda:sm_90", "hip:gfx942"}) {
+        CAPTURE(changes, op, device);
+        CHECK(try_plan("dtype=fp16 " + changes, op, device).status == CK_OK);
+      }
     }
   }
 }
