@@ -36,20 +36,34 @@ class MaskSquare {
     const auto [line_stride, stride] =
         is_transposed ? longlong2{column_stride, 1} : longlong2{row_stride, column_stride};
     if (threadIdx.x == 0) steps_ = is_transposed ? int2{1, pitch} : int2{pitch, 1};
-    constexpr int words_per_line = side / sizeof(uint32_t);
-#pragma unroll 8
-    for (auto word = static_cast<int>(threadIdx.x); word < lines * words_per_line;
-         word += streaming_block_size) {
-      const int line = word / words_per_line;
-      const int start = word % words_per_line * 4;
-      const uint8_t* from = first + (line * line_stride) + (start * stride);
-      uint32_t four = 0;
-      if (stride == 1 && start + 4 <= length && reinterpret_cast<uintptr_t>(from) % 4 == 0) {
-        four = *reinterpret_cast<const uint32_t*>(from);
-      } else {
-        static_for<4>([&](int i) { four |= start + i < length ? uint32_t{from[i * stride]} << (8 * i) : 0; });
-      }
-      *reinterpret_cast<uint32_t*>(&bytes_[(line * pitch) + start]) = four;
+    // Calls read(address, how many bytes of its line are left) for each of this thread's words.
+    const auto copy = [&, lines = lines, length = length, line_stride = line_stride,
+                       stride = stride](auto read) {
+      constexpr int words_per_line = side / sizeof(uint32_t);
+      constexpr int lines_per_pass = streaming_block_size / words_per_line;
+      const auto start = static_cast<int>(threadIdx.x % words_per_line * sizeof(uint32_t));
+      const auto first_line = static_cast<int>(threadIdx.x / words_per_line);
+      uint32_t words[side / lines_per_pass];
+      static_for<side / lines_per_pass>([&](int pass) {
+        const int line = first_line + (pass * lines_per_pass);
+        words[pass] =
+            read(first + (line * line_stride) + (start * stride), line < lines ? length - start : 0);
+      });
+      static_for<side / lines_per_pass>([&](int pass) {
+        *reinterpret_cast<uint32_t*>(&bytes_[((first_line + (pass * lines_per_pass)) * pitch) + start]) =
+            words[pass];
+      });
+    };
+    if (stride == 1 && (reinterpret_cast<uintptr_t>(first) | line_stride | length) % sizeof(uint32_t) == 0) {
+      copy([](const uint8_t* from, int left) {
+        return left > 0 ? *reinterpret_cast<const uint32_t*>(from) : 0;
+      });
+    } else {
+      copy([stride = stride](const uint8_t* from, int left) {
+        uint32_t word = 0;
+        static_for<4>([&](int i) { word |= i < left ? uint32_t{from[i * stride]} << (8 * i) : 0; });
+        return word;
+      });
     }
   }
 
