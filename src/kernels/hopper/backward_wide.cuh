@@ -66,7 +66,7 @@ class WideProducts {
       finish(dq, gradient_);
       if (steps.is_last()) keys_.release();
       // No warp of the group reads the stage or dS any more. The sender will release the stage.
-      named_barrier_wait(first_of_a_group + warp_.group(), warp_group_size);
+      await_own_group();
       warp_.stage_dq(dq, stage);
       handover_.await_free_staging();
       handover_.end_round();
@@ -109,8 +109,13 @@ class WideProducts {
     const Rounded ds = pinned(round_to<Element>(dp));
     warp_.store_ds(ds);
     fence_async_readers();
+    named_barrier_arrive(ds_written, both_groups);
     multiply_add(gradient_, ds, block_.q[stage].view());
-    named_barrier_wait(ds_written, both_groups);
+    await_own_group();
+  }
+
+  CK_DEVICE void await_own_group() const {
+    named_barrier_wait(first_of_a_group + warp_.group(), warp_group_size);
   }
 
   // Calls f(four values in shared memory, the same four registers). Lanes of both groups hold the same
