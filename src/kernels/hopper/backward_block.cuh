@@ -47,6 +47,7 @@ struct BackwardBlock {
   static constexpr bool has_bias_tiles = backward_tilings[Instance].has_bias_tiles();
   static constexpr int bias_stages = 128 / tile_queries;  // what fits
   static constexpr int work_stages = 4;
+  static constexpr int turns_per_fence = backward_tilings[Instance].turns_per_fence();
   static constexpr int threads = block_size(backward_tilings[Instance]);
   static constexpr int warps = groups * tile::warps_per_group;
   static constexpr int key_warps = tile_keys / tile::rows_per_warp;

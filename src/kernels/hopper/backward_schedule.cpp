@@ -28,16 +28,17 @@ OrderRules order_rules(const fmha::Problem& problem, const Tiling& tiling, int b
   OrderRules rules{.abreast = heads_sharing_bias(problem),
                    .last_tiles = tiles <= wanted ? wanted : std::min(wanted, affordable)};
   if (!is_deterministic || tiles == 0) return rules;
-  // A tile of keys must reach its queries about a step after the one before it, or it will wait for its
+  // A tile of keys must reach its queries a fence after the one before it, or it will wait for its
   // turns. Heads that go abreast see to that. But where later keys start at later queries, it is enough that
   // they go first.
-  const auto starts_per_step = static_cast<int>(
-      std::lround(target.compute_units / std::max(mean_steps(shape, visibility, tiling), 1.0)));
-  rules.shortest_first = starts_per_step > 1 && visibility.highest < shape.seqlen_k / 2 && tiles > wanted;
+  const auto starts_per_fence =
+      static_cast<int>(std::lround(tiling.turns_per_fence() * target.compute_units /
+                                   std::max(mean_steps(shape, visibility, tiling), 1.0)));
+  rules.shortest_first = starts_per_fence > 1 && visibility.highest < shape.seqlen_k / 2 && tiles > wanted;
   if (rules.shortest_first) {
-    rules.last_tiles = std::min(starts_per_step * ceil_div(shape.seqlen_k, tiling.keys), wanted);
+    rules.last_tiles = std::min(starts_per_fence * ceil_div(shape.seqlen_k, tiling.keys), wanted);
   } else {
-    rules.abreast = std::max(rules.abreast, starts_per_step);
+    rules.abreast = std::max(rules.abreast, starts_per_fence);
   }
   return rules;
 }

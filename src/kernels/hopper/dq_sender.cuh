@@ -5,6 +5,8 @@
 // waits only for blocks that are already running.
 #pragma once
 
+#include <utility>
+
 #include "kernels/hopper/backward_loads.cuh"
 
 namespace ck::hopper {
@@ -35,14 +37,9 @@ class DqSender {
           if (delivery.rows > 0) send(delivery, rows);
         });
         if constexpr (Block::width == Width::wide) queries_.release();
-        if (delivery.turn != nullptr) {
-          tile::await_stores();
-          tile::count_up_in_l2(delivery.turn);
-        }
+        if (delivery.turn != nullptr) pass_turn(delivery.turn);
       } while (steps.advance(args_.rows.group_size));
-      tile::await_stores();
-      tile::fence_async_global();
-      tile::count_up(&progress_of(work_->head, args_).summed);
+      publish(&progress_of(work_->head, args_).summed);
     }
   }
 
@@ -73,7 +70,10 @@ class DqSender {
   }
 
   CK_DEVICE void send(const Delivery& delivery, const RowRun& rows) const {
-    tile::await_count_in_l2(delivery.turn, delivery.tiles_before);
+    if (delivery.tiles_before > 0) {
+      tile::await_count(delivery.turn, delivery.tiles_before);
+      tile::fence_async_global();
+    }
     static_for<Block::dq_slabs>([&](int index) {
       const int slab = Block::dq_slab(warp_group_, index);
       if (slab >= args_.rows.dq.slabs) return;
@@ -90,12 +90,29 @@ class DqSender {
     tile::commit_stores();
   }
 
+  CK_DEVICE void pass_turn(int* turn) {
+    if (Block::turns_per_fence == 2 && owed_turn_ == nullptr) {
+      owed_turn_ = turn;
+    } else {
+      publish(turn);
+    }
+  }
+
+  // The copy engine reports an addition as done before other blocks are sure to find it so. Without the fence
+  // in count_up, theirs overtake it.
+  CK_DEVICE void publish(int* counter) {
+    tile::await_stores();
+    tile::fence_async_global();
+    tile::count_up(std::exchange(owed_turn_, nullptr), counter);
+  }
+
   Block& block_;
   const BackwardArguments& args_;
   int warp_group_;
   WorkReader<Block> work_{block_};
   Handover<Block::groups> handover_{block_.handover, warp_group_};
   tile::RingReader<Block::stages, true> queries_{block_.query_ring};
+  int* owed_turn_ = nullptr;
 };
 
 }  // namespace ck::hopper

@@ -31,6 +31,10 @@ struct Tiling {
   Scores scores = Scores::plain;
   int held_channels = 0;  // forward: how much of Q stays in registers, to spare shared memory's bandwidth
 
+  // A deterministic backward pass needs a fence to pass its turn, and the shortest steps have no time for one
+  // each.
+  [[nodiscard]] constexpr int turns_per_fence() const { return queries == 64 && hdim_q <= 128 ? 2 : 1; }
+
   // Where it has no room for them, each lane loads its own elements of a bias.
   [[nodiscard]] constexpr bool has_bias_tiles() const { return scores >= Scores::biased && hdim_q <= 128; }
 };

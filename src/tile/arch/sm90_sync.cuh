@@ -68,6 +68,13 @@ CK_DEVICE void count_up(int* counter) {
   asm volatile("red.release.gpu.global.add.s32 [%0], 1;" ::"l"(counter) : "memory");
 }
 
+// The same for two counters, of which the first may be null, behind one fence.
+CK_DEVICE void count_up(int* first, int* second) {
+  asm volatile("fence.acq_rel.gpu;" ::: "memory");
+  if (first != nullptr) asm volatile("red.relaxed.gpu.global.add.s32 [%0], 1;" ::"l"(first) : "memory");
+  asm volatile("red.relaxed.gpu.global.add.s32 [%0], 1;" ::"l"(second) : "memory");
+}
+
 CK_DEVICE int read_count(const int* counter) {
   int count = 0;
   asm volatile("ld.acquire.gpu.global.s32 %0, [%1];" : "=r"(count) : "l"(counter) : "memory");
@@ -76,22 +83,6 @@ CK_DEVICE int read_count(const int* counter) {
 
 CK_DEVICE void await_count(const int* counter, int count) {
   while (read_count(counter) < count) {
-  }
-}
-
-// These two order only what the L2 cache itself performs, such as the copy engine's finished additions. They
-// spare the fences of the two above, which take a microsecond.
-CK_DEVICE void count_up_in_l2(int* counter) {
-  asm volatile("red.relaxed.gpu.global.add.s32 [%0], 1;" ::"l"(counter) : "memory");
-}
-
-CK_DEVICE void await_count_in_l2(const int* counter, int count) {
-  const auto read = [&] {
-    int seen = 0;
-    asm volatile("ld.relaxed.gpu.global.s32 %0, [%1];" : "=r"(seen) : "l"(counter) : "memory");
-    return seen;
-  };
-  while (count > 0 && read() < count) {
   }
 }
 
