@@ -142,23 +142,30 @@ class BackwardSchedule final : public Schedule {
   [[nodiscard]] std::array<const StagedTensor*, 5> inputs() const { return {&q_, &k_, &v_, &o_, &d_o_}; }
   [[nodiscard]] std::array<const StagedTensor*, 3> outputs() const { return {&dq_, &dk_, &dv_}; }
 
+  [[nodiscard]] int runs_per_head() const { return ceil_div(std::max(shape_.seqlen_q, 1), chore_queries); }
+
   // One for each run of rows in a share, as far as an int can count them.
   [[nodiscard]] int blocks_per_share() const {
     if (!is_whole_pass()) return 0;
-    const int turns =
-        ceil_div(ceil_div(std::max(shape_.seqlen_q, 1), chore_queries), std::max(tickets_.order().ranks, 1));
+    const int turns = ceil_div(runs_per_head(), std::max(tickets_.order().ranks, 1));
     return static_cast<int>(std::min<int64_t>(int64_t{turns} * shape_.group_size(),
                                               most_tickets / std::max(tickets_.count().tickets, 1)));
   }
 
+  // Where a head has more shares than runs of queries, blocks stride over the empty ones.
+  [[nodiscard]] int64_t blocks_for(int shares) const {
+    const int ranks = std::max(tickets_.order().ranks, 1);
+    return ceil_div(int64_t{shares} * blocks_per_share() * std::min(runs_per_head(), ranks), ranks);
+  }
+
   [[nodiscard]] Launch prepare_launch(const Instance& instance) const {
-    const int64_t blocks = std::max<int64_t>(int64_t{tickets_.count().chores.lead} * blocks_per_share(),
+    const int64_t blocks = std::max<int64_t>(blocks_for(tickets_.count().chores.lead),
                                              ceil_div(cleared_chunks_, 16 * streaming_block_size));
     return {instance.prepare_rows, {static_cast<uint32_t>(blocks), 1, 1}, streaming_block_size};
   }
 
   [[nodiscard]] Launch finish_launch(const Instance& instance) const {
-    const int64_t blocks = std::max<int64_t>(int64_t{tickets_.count().chores.lag} * blocks_per_share(),
+    const int64_t blocks = std::max<int64_t>(blocks_for(tickets_.count().chores.lag),
                                              shares_tiles() ? ceil_div(keys_.rows(), chore_queries) : 0);
     return {instance.finish_rows,
             {static_cast<uint32_t>(blocks), shares_tiles() ? 3U : 1U, 1},
