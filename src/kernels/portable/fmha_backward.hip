@@ -6,10 +6,10 @@ namespace ck::portable {
 namespace {
 
 template <class Element, int Instance>
-struct Compiled : Backward<Element, Job::backward, Instance> {};
+struct PlainBackward : Backward<Element, Job::backward, Instance> {};
 
 }  // namespace
 
-void add_backward_entries(std::vector<Entry>& entries) { add_entries<Compiled, Job::backward>(entries); }
+void add_backward_entries(std::vector<Entry>& entries) { add_entries<PlainBackward, Job::backward>(entries); }
 
 }  // namespace ck::portable

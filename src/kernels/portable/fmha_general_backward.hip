@@ -6,12 +6,12 @@ namespace ck::portable {
 namespace {
 
 template <class Element, int Instance>
-struct Compiled : Backward<Element, Job::general_backward, Instance> {};
+struct GeneralBackward : Backward<Element, Job::general_backward, Instance> {};
 
 }  // namespace
 
 void add_general_backward_entries(std::vector<Entry>& entries) {
-  add_entries<Compiled, Job::general_backward>(entries);
+  add_entries<GeneralBackward, Job::general_backward>(entries);
 }
 
 }  // namespace ck::portable
