@@ -49,7 +49,7 @@ std::vector<ProblemSizes> grouped_gemm_problems() {
 }
 
 std::vector<ProblemSizes> attention_problems() {
-  return {
+  std::vector<ProblemSizes> problems{
       // Whole tiles.
       in_every_width({"batch=1", "nhead_q=2", "seqlen_q=256", "seqlen_k=256"}, 0),
       // Ragged tiles on a diagonal, grouped heads, and queries that see no key.
@@ -69,6 +69,11 @@ std::vector<ProblemSizes> attention_problems() {
                       "dropout_p=0.25"},
                      0),
   };
+  // Some kernels take only one feature.
+  for (const char* feature :
+       {"bias=elementwise", "bias=alibi", "softcap=5", "dropout_p=0.25", "has_mask_tensor=1"})
+    problems.push_back(in_every_width({"batch=1", "nhead_q=1", "seqlen_q=40", "seqlen_k=136", feature}, 0));
+  return problems;
 }
 
 }  // namespace

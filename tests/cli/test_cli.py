@@ -151,7 +151,8 @@ class BenchTest(unittest.TestCase):
 class CheckTest(unittest.TestCase):
     def test_every_cpu_kernel_passes_every_problem(self):
         kernels = json_of("check --device cpu")["kernels"]
-        assert {(kernel["result"], kernel["problems"]) for kernel in kernels} == {("passed", 4)}
+        outcomes = {("fmha" in kernel["kernel"], kernel["result"], kernel["problems"]) for kernel in kernels}
+        assert outcomes == {(True, "passed", 11), (False, "passed", 4)}
 
 
 class RefusalTest(unittest.TestCase):

@@ -129,8 +129,9 @@ class CodeObjectTest(unittest.TestCase):
     def test_lds_is_within_the_limit(self):
         self.check(lambda k: k.number("group_segment_fixed_size") + k.dynamic_lds <= LDS_BYTES)
 
-    def test_blocks_are_compiled_for_the_256_threads_that_are_launched(self):
-        self.check(lambda k: (k.number("max_flat_workgroup_size"), k.number("wavefront_size")) == (256, 64))
+    def test_blocks_are_compiled_for_the_threads_that_are_launched(self):
+        self.check(lambda k: k.number("wavefront_size") == 64)
+        self.check(lambda k: k.number("max_flat_workgroup_size") == (64 if "split_sum" in k.name else 256))
 
 
 if __name__ == "__main__":

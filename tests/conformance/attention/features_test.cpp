@@ -153,8 +153,8 @@ TEST_CASE("features with extreme scores and scales", "[attention][features]") {
                               }));
 }
 
-// Hopper has shorter ways through a tile whose scores are small beside the cap, or leave the references
-// alone.
+// Hopper's forward pass has shorter ways through a tile whose scores are small beside the cap, or leave the
+// references alone.
 TEST_CASE("a soft cap or ALiBi alone, on scores of every size", "[attention][features]") {
   constexpr std::array feature_sets{
       Features{.softcap = 1},        Features{.softcap = 5.5},
@@ -166,6 +166,7 @@ TEST_CASE("a soft cap or ALiBi alone, on scores of every size", "[attention][fea
   for (const double scale : {-0.1, 0.0})
     cases.push_back(
         {.batch = 1, .heads_q = 1, .seqlen_q = 70, .seqlen_k = 300, .hdim_q = 128, .scale = scale});
+  for (Case& problem : cases) problem.is_forward_only = true;
   check_in_alternating_types(with_each(feature_sets, cases));
 }
 
