@@ -20,7 +20,7 @@ from ckplan.torch._matmul import ACTIVATIONS
 
 FORM = "[B,]M,N,K"
 LAYOUTS = ["nt", "nn", "tn", "tt"]
-RANDOM_SHAPES = 50
+RANDOM_SEEDS = range(1000, 1050)  # the cost model was fitted to the first 50, among others
 TUNING_SECONDS = 0.02
 
 
@@ -50,7 +50,7 @@ SUITES: dict[str, list[tuple[int, ...]]] = {
         (2001, 3003, 1005),
         (24, 1000, 1000, 256),
     ],
-    "random": [random_shape(seed) for seed in range(RANDOM_SHAPES)],
+    "random": [random_shape(seed) for seed in RANDOM_SEEDS],
     "cpu": [(2048, 2048, 2048)],
 }
 DEFAULT_SUITES = {"cuda": ["large", "small", "skinny", "unaligned"], "cpu": ["cpu"]}
