@@ -198,6 +198,7 @@ struct Backward {
     stream.finish(step);
     wave::await_loads();
 
+    // NOLINTNEXTLINE(misc-const-correctness): a general instance changes it
     WaveScores scores(sequence, first_key + own.first_key());
     KeyGradient dk;
     ValueGradient dv;
