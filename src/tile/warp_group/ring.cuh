@@ -120,6 +120,7 @@ class RingReader {
   }
 
   CK_DEVICE void release() {
+    if constexpr (!CountsThreads) sync_warp();  // an election alone orders no other lane's reads
     if (CountsThreads || elect_one()) ring_.emptied[position_.stage()].arrive();
     position_.advance();
   }
