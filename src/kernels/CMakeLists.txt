@@ -9,7 +9,7 @@ target_sources(ck_kernels PRIVATE
   hopper/lean_kernels.cpp hopper/lean_schedules.cpp hopper/mhc_kernels.cpp hopper/mhc_schedules.cpp hopper/repack.cpp
   hopper/staged_tensor.cpp hopper/ticket_plan.cpp hopper/typical_batch.cpp)
 target_sources(ck_kernels PRIVATE
-  portable/fmha_kernels.cpp portable/fmha_key_split.cpp portable/fmha_owner_grid.cpp portable/fmha_query_rows.cpp
+  portable/fmha_kernels.cpp portable/fmha_key_split.cpp portable/fmha_owner_grid.cpp
   portable/fmha_schedule.cpp portable/fmha_shared_keys.cpp portable/fmha_side_passes.cpp portable/gemm_cost.cpp
   portable/gemm_fit.cpp portable/gemm_frame.cpp portable/gemm_kernels.cpp portable/gemm_table.cpp
   portable/mhc_backward.cpp portable/mhc_backward_frame.cpp portable/mhc_forward.cpp portable/mhc_kernels.cpp

@@ -9,6 +9,7 @@
 #include "kernels/cpu/fmha_scores.hpp"
 #include "kernels/cpu/fmha_stage.hpp"
 #include "ops/fmha/problem.hpp"
+#include "ops/fmha/query_rows.hpp"
 
 namespace ck::cpu {
 namespace {
@@ -42,11 +43,10 @@ class FmhaSchedule final : public Schedule {
 
     WorkspaceLayout layout;
     if (problem.pass == Pass::backward) {
-      const int64_t queries = problem.tensors[CK_FMHA_LSE].desc.element_count();
       const bool has_one_block =
           main.grid().blocks() <= 1 && problem.spec.signature.mode == fmha::Mode::batch;
-      dq_acc_ = layout.reserve<float>(has_one_block ? 0 : queries * problem.shape.hdim_q);
-      d_ = layout.reserve<float>(queries);
+      dq_acc_ = fmha::reserve_rows(problem, has_one_block ? 0 : problem.shape.hdim_q, layout);
+      d_ = fmha::reserve_rows(problem, 1, layout);
     }
     counters_ = main.counters;
     progress_ = layout.reserve<int64_t>(counters_);
@@ -64,7 +64,10 @@ class FmhaSchedule final : public Schedule {
       clear_gaps(problem_.pass, job);
     }
     std::fill_n(job.progress, counters_, 0);
-    if (problem_.pass == Pass::backward) place_intermediates(job, bindings.workspace);
+    if (problem_.pass == Pass::backward) {
+      job.dq_acc = fmha::rows_at(problem_, dq_acc_.in(bindings.workspace), job.shape.hdim_q);
+      job.d = fmha::statistic_at(problem_, d_.in(bindings.workspace));
+    }
     for (const Stage& stage : stages_) stage.run(job, scratch_.in(bindings.workspace));
   }
 
@@ -72,20 +75,6 @@ class FmhaSchedule final : public Schedule {
   void add(const Stage& stage, std::string_view name) {
     stages_.push_back(stage);
     launches.push_back(stage.grid().launch(name));
-  }
-
-  // Head by head, so that the rows of a task lie together.
-  void place_intermediates(Job& job, void* workspace) const {
-    const int64_t length = job.is_packed() ? problem_.total_q : job.shape.seqlen_q;
-    const int64_t per_batch = job.is_packed() ? 0 : length * job.shape.heads_q;
-    const int64_t channels = job.shape.hdim_q;
-    job.d = {
-        .data = d_.in(workspace), .batch_stride = per_batch, .head_stride = length, .position_stride = 1};
-    job.dq_acc = {.data = dq_acc_.in(workspace),
-                  .batch_stride = per_batch * channels,
-                  .position_stride = channels,
-                  .head_stride = length * channels,
-                  .channel_stride = 1};
   }
 
   const fmha::Problem& problem_;

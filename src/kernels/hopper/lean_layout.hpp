@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "kernels/hopper/lean_arguments.hpp"
-#include "kernels/portable/fmha_query_rows.hpp"
+#include "kernels/portable/fmha_covered_queries.hpp"
 #include "kernels/portable/fmha_tiling.hpp"
 #include "ops/fmha/problem.hpp"
 

@@ -3,11 +3,11 @@
 #include "kernels/hopper/gpu_queue.hpp"
 
 #include "kernels/portable/fmha_instances.hpp"
-#include "kernels/portable/fmha_query_rows.hpp"
 #include "kernels/portable/fmha_shared_keys.hpp"
 #include "kernels/portable/fmha_side_passes.hpp"
 #include "kernels/portable/fmha_traffic.hpp"
 #include "kernels/portable/required_grid.hpp"
+#include "ops/fmha/query_rows.hpp"
 
 namespace ck::hopper::lean {
 
@@ -88,8 +88,8 @@ class BackwardSchedule final : public LeanSchedule {
         dq_floats_(may_take_turns(problem, problem.shape.seqlen_k, cut.keys)
                        ? dq_sums_pitch(problem.shape.hdim_q)
                        : 0),
-        dq_sums_(portable::reserve_rows(problem, dq_floats_, workspace_)),
-        row_dots_(portable::reserve_rows(problem, problem.has_sinks ? 1 : 0, workspace_)) {
+        dq_sums_(fmha::reserve_rows(problem, dq_floats_, workspace_)),
+        row_dots_(fmha::reserve_rows(problem, problem.has_sinks ? 1 : 0, workspace_)) {
     side_passes_.report_clearing(launches);
     side_passes_.report(launches);
     workspace_bytes = workspace_.bytes();
@@ -102,10 +102,10 @@ class BackwardSchedule final : public LeanSchedule {
     args.k_panel = layout_.k;
     args.v_panel = layout_.v;
     args.o_panel = layout_.o;
-    args.dq_acc = portable::rows_at(problem_, dq_sums_.in(bindings.workspace), dq_floats_);
+    args.dq_acc = fmha::rows_at(problem_, dq_sums_.in(bindings.workspace), dq_floats_);
     args.dq_acc.position_stride *= args.shape.group_size();
     args.dq_acc.head_stride *= args.shape.group_size();
-    if (problem_.has_sinks) args.d = portable::statistic_at(problem_, row_dots_.in(bindings.workspace));
+    if (problem_.has_sinks) args.d = fmha::statistic_at(problem_, row_dots_.in(bindings.workspace));
     side_passes_.clear_dbias_sums(bindings, device, stream);
     GpuQueue(device, stream).launch(launches.front(), args);
     side_passes_.run(bindings, args.d, device, stream);

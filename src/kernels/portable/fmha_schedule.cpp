@@ -5,14 +5,15 @@
 #include "base/workspace.hpp"
 #include "kernels/portable/enqueue.hpp"
 #include "kernels/portable/fmha_arguments.hpp"
+#include "kernels/portable/fmha_covered_queries.hpp"
 #include "kernels/portable/fmha_key_split.hpp"
 #include "kernels/portable/fmha_owner_grid.hpp"
-#include "kernels/portable/fmha_query_rows.hpp"
 #include "kernels/portable/fmha_shared_keys.hpp"
 #include "kernels/portable/fmha_side_arguments.hpp"
 #include "kernels/portable/fmha_side_passes.hpp"
 #include "kernels/portable/grid.hpp"
 #include "kernels/portable/required_grid.hpp"
+#include "ops/fmha/query_rows.hpp"
 
 namespace ck::portable {
 namespace {
@@ -37,8 +38,8 @@ class FmhaSchedule final : public Schedule {
         owners_(is_ordered_ ? owner_grid(*stages.query_gradients, problem, target) : OwnerGrid{}),
         side_passes_(problem, target, layout_, /*leaves_dbias=*/false, owners_.sums) {
     if (problem.pass == Pass::backward) {
-      dq_acc_ = reserve_rows(problem, problem.shape.hdim_q, layout_);
-      d_ = reserve_rows(problem, 1, layout_);
+      dq_acc_ = fmha::reserve_rows(problem, problem.shape.hdim_q, layout_);
+      d_ = fmha::reserve_rows(problem, 1, layout_);
     }
     const int shares = stages.merge ? choose_key_shares(problem, stages.main.tiling, target).count : 1;
     if (stages.merge) shared_keys_.emplace(problem, target, shares, stages.merge->kernel, layout_);
@@ -107,8 +108,8 @@ class FmhaSchedule final : public Schedule {
                          side_passes_.dbias_sums(bindings),
                          shared_keys_ ? shared_keys_->split(bindings.workspace) : KeySplit{}};
     if (problem_.pass == Pass::backward) {
-      args.dq_acc = rows_at(problem_, dq_acc_.in(bindings.workspace), args.shape.hdim_q);
-      args.d = statistic_at(problem_, d_.in(bindings.workspace));
+      args.dq_acc = fmha::rows_at(problem_, dq_acc_.in(bindings.workspace), args.shape.hdim_q);
+      args.d = fmha::statistic_at(problem_, d_.in(bindings.workspace));
     }
     return args;
   }

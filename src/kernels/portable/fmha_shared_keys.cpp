@@ -4,10 +4,11 @@
 #include <bit>
 
 #include "kernels/portable/enqueue.hpp"
+#include "kernels/portable/fmha_covered_queries.hpp"
 #include "kernels/portable/fmha_instances.hpp"
-#include "kernels/portable/fmha_query_rows.hpp"
 #include "kernels/portable/grid.hpp"
 #include "kernels/portable/required_grid.hpp"
+#include "ops/fmha/query_rows.hpp"
 #include "tile/fragment.hpp"
 
 namespace ck::portable {
@@ -24,7 +25,7 @@ int most_key_shares(const fmha::Problem& problem) {
   constexpr int64_t most = 512;
   constexpr int64_t most_floats = 16 << 20;
   if (problem.shape.batch > max_outer_axis) return 1;
-  const int64_t rows = std::max<int64_t>(query_rows(problem), 1);
+  const int64_t rows = std::max<int64_t>(fmha::all_query_rows(problem), 1);
   return static_cast<int>(std::clamp<int64_t>(most_floats / rows / floats_per_share(problem), 1, most));
 }
 
@@ -41,7 +42,7 @@ SharedKeys::SharedKeys(const fmha::Problem& problem, const Target& target, int s
   split_.floats_per_share = floats_per_share(problem);
   split_.team =
       std::min<int>(std::bit_ceil<unsigned>(ceil_div(shares, KeySplit::merged_at_once)), nvidia.lanes);
-  results_ = reserve_rows(problem, shares * split_.floats_per_share, workspace);
+  results_ = fmha::reserve_rows(problem, shares * split_.floats_per_share, workspace);
   const int64_t chunks =
       covered_queries(problem) * shape.heads_q * ceil_div(shape.hdim_v, KeySplit::merged_channels);
   blocks_ = {static_cast<int>(ceil_div(chunks * split_.team, merge_threads)), 1, shape.batch};
@@ -51,7 +52,8 @@ SharedKeys::SharedKeys(const fmha::Problem& problem, const Target& target, int s
 KeySplit SharedKeys::split(void* workspace) const {
   KeySplit split = split_;
   const int shares = split.shares.value();
-  if (shares > 1) split.results = rows_at(problem_, results_.in(workspace), shares * split.floats_per_share);
+  if (shares > 1)
+    split.results = fmha::rows_at(problem_, results_.in(workspace), shares * split.floats_per_share);
   return split;
 }
 
