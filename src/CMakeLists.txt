@@ -2,12 +2,10 @@
 #   base <- {ops, dispatch, tile} <- backends <- kernels <- api
 
 include(${PROJECT_SOURCE_DIR}/cmake/BuildStamp.cmake)
+# Every header that both the core and a GPU module may read.
 ckplan_write_build_stamp(${PROJECT_BINARY_DIR}/generated
-  base/error.hpp base/data_type.hpp base/problem.hpp base/target.hpp dispatch/launch.hpp tile/tensor_map.hpp
-  backends/device.hpp backends/gpu_device.hpp ops/*/arguments.hpp ops/*/pass.hpp ops/*/visibility.hpp
-  ops/fmha/dropout.hpp ops/fmha/kinds.hpp ops/fmha/scores.hpp ops/fmha/softmax.hpp ops/gemm/epilogue.hpp ops/gemm/ranges.hpp
-  kernels/hopper/*.hpp kernels/portable/*_instances.hpp kernels/portable/*_tiling.hpp kernels/portable/grid.hpp
-  kernels/portable/*_arguments.hpp kernels/portable/gemm_work.hpp)
+  base/*.hpp ops/*/*.hpp dispatch/launch.hpp tile/*.hpp backends/*.hpp kernels/hopper/*.hpp kernels/portable/*.hpp)
+configure_file(version.hpp.in ${PROJECT_BINARY_DIR}/generated/version.hpp)
 
 add_library(ck_base STATIC base/attributes.cpp base/message.cpp base/tensor_desc.cpp)
 target_include_directories(ck_base PUBLIC . ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/generated)

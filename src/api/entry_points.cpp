@@ -14,8 +14,8 @@
 #include "api/handle_table.hpp"
 #include "api/own_kernel.hpp"
 #include "api/plan.hpp"
-#include "build_stamp.hpp"
 #include "kernels/builtin.hpp"
+#include "version.hpp"
 
 namespace {
 

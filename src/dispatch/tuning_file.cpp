@@ -13,9 +13,9 @@
 #include <system_error>
 #include <utility>
 
-#include "build_stamp.hpp"
 #include "dispatch/json.hpp"
 #include "dispatch/locked_file.hpp"
+#include "version.hpp"
 
 namespace ck {
 namespace {
