@@ -81,7 +81,7 @@ int main(int argc, char** argv) try {
   current_suite = &suite;
   const int result = session.run();
   current_suite = nullptr;
-  return result;
+  return result == exit_skipped ? 1 : result;  // Catch2 may return the number of failures
 } catch (const std::exception& error) {
   std::cerr << "error: " << error.what() << '\n';
   return 1;
