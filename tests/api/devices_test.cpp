@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "api/fixture.hpp"
+#include "support/temporary_folder.hpp"
 
 namespace ck::test {
 namespace {
@@ -18,22 +19,13 @@ namespace fs = std::filesystem;
 class Installation {
  public:
   Installation() {
-    std::string pattern = fs::temp_directory_path() / "ckplan-XXXXXX";
-    REQUIRE(mkdtemp(pattern.data()) != nullptr);
-    folder_ = fs::canonical(pattern);
     Dl_info original{};
     REQUIRE(dladdr(reinterpret_cast<void*>(&ck_version), &original) != 0);
     fs::copy_file(original.dli_fname, library());
   }
-  Installation(const Installation&) = delete;
-  Installation& operator=(const Installation&) = delete;
-  ~Installation() {
-    std::error_code ignored;
-    fs::remove_all(folder_, ignored);
-  }
 
-  [[nodiscard]] fs::path library() const { return folder_ / "libckplan.so.1"; }
-  [[nodiscard]] fs::path module() const { return folder_ / "libckplan_cuda.so"; }
+  [[nodiscard]] fs::path library() const { return folder_.path() / "libckplan.so.1"; }
+  [[nodiscard]] fs::path module() const { return folder_.path() / "libckplan_cuda.so"; }
 
   // One of the files that stand beside this program.
   static void install(const char* name, const fs::path& place) {
@@ -51,7 +43,7 @@ class Installation {
   }
 
  private:
-  fs::path folder_;
+  TemporaryFolder folder_;
 };
 
 TEST_CASE_METHOD(Installation, "a module that can't serve is named, and auto moves on") {

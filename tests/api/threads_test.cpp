@@ -1,7 +1,4 @@
 // Threads and forked processes. Catch2 is used from the main thread only.
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <atomic>
 #include <future>
 #include <stop_token>
@@ -9,6 +6,8 @@
 #include <tuple>
 
 #include "api/fixture.hpp"
+#include "support/child.hpp"
+#include "support/require.hpp"
 
 namespace ck::test {
 namespace {
@@ -21,17 +20,6 @@ bool holds_in_every_thread(Job job) {
   std::vector<std::future<bool>> results(4);
   for (std::future<bool>& result : results) result = std::async(std::launch::async, job);
   return std::ranges::all_of(results, &std::future<bool>::get);
-}
-
-template <class Job>
-bool holds_in_a_forked_child(Job job) {
-  const pid_t child = fork();
-  if (child == 0) {
-    alarm(60);  // a hang ends as a failure
-    _exit(job() ? 0 : 1);
-  }
-  int status = -1;
-  return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 
 TEST_CASE("each thread has its own last error") {
@@ -104,8 +92,9 @@ TEST_CASE("a forked child runs plans after its parent has, and so does the paren
   const Plan plan = make_plan(threaded_problem);
   const Tensors expected(plan);
   plan.execute_with(expected.arguments());
-  CHECK(holds_in_a_forked_child([&] {
-    return hold_result_of(plan, expected) && hold_result_of(make_plan(threaded_problem), expected);
+  CHECK(holds_in_a_child([&] {
+    require(hold_result_of(plan, expected), "the parent's plan to run");
+    require(hold_result_of(make_plan(threaded_problem), expected), "a new plan to run");
   }));
   CHECK(hold_result_of(plan, expected));
 }
@@ -119,7 +108,7 @@ TEST_CASE("a child that is forked while other threads make and ask plans can mak
     while (!stop.stop_requested()) std::ignore = plan.launch(0);
   });
   for (int round = 0; round < 100; ++round) {
-    REQUIRE(holds_in_a_forked_child([] { return make_plan().handle() != 0; }));
+    REQUIRE(holds_in_a_child([] { require(make_plan().handle() != 0, "a plan"); }));
   }
 }
 

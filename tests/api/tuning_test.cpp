@@ -7,6 +7,7 @@
 #include <set>
 
 #include "api/probe.hpp"
+#include "support/temporary_folder.hpp"
 
 namespace ck::test {
 namespace {
@@ -16,17 +17,10 @@ using Json = nlohmann::json;
 constexpr ck_tune_options briefly{sizeof(ck_tune_options), 1e-6, 0, nullptr, nullptr};
 
 struct OwnCache {
-  OwnCache() {
-    REQUIRE(mkdtemp(folder.data()) != nullptr);
-    setenv("CKPLAN_TUNING_CACHE", (folder + "/tuning.json").c_str(), 1);
-  }
-  ~OwnCache() {
-    setenv("CKPLAN_TUNING_CACHE", "off", 1);
-    std::error_code ignored;
-    std::filesystem::remove_all(folder, ignored);
-  }
+  OwnCache() { setenv("CKPLAN_TUNING_CACHE", (folder.path() / "tuning.json").c_str(), 1); }
+  ~OwnCache() { setenv("CKPLAN_TUNING_CACHE", "off", 1); }
 
-  std::string folder = std::filesystem::temp_directory_path() / "ckplan-XXXXXX";
+  TemporaryFolder folder;
 };
 
 std::string chooser_of(const Plan& plan) { return Json::parse(plan.json()).at("chosen_by"); }
@@ -104,7 +98,7 @@ TEST_CASE_METHOD(OwnCache, "a dry run shows its progress, changes the plan, and 
   CHECK(steps == Words{"timing candidate 1, cpu_fmha_fwd", "timing the fastest in turns"});
   CHECK(chooser_of(plan) == "tuned");
   CHECK(chooser_of(make_plan()) == "cost_model");
-  CHECK(std::filesystem::is_empty(folder));
+  CHECK(std::filesystem::is_empty(folder.path()));
 }
 
 TEST_CASE_METHOD(OwnCache, "what can't be tuned is refused, and nothing is written") {
@@ -122,7 +116,7 @@ TEST_CASE_METHOD(OwnCache, "what can't be tuned is refused, and nothing is writt
   CHECK_THAT(try_tune(make_plan("Q.strides=10000000000000,0,0,1")),
              is_refusal(CK_ERROR_OUT_OF_MEMORY, {"but cpu has"}));
   CHECK(chooser_of(plan) == "cost_model");
-  CHECK(std::filesystem::is_empty(folder));
+  CHECK(std::filesystem::is_empty(folder.path()));
 }
 
 // The CPU refuses starts that are out of order, past the end, or too far apart.

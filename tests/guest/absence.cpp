@@ -2,9 +2,9 @@
 #include <ckplan/ckplan.hpp>
 #include <string>
 
-#include "guest/child.hpp"
 #include "mock_gpu/gpus.hpp"
 #include "support/attribute_list.hpp"
+#include "support/child.hpp"
 #include "support/require.hpp"
 
 namespace ck::test {

@@ -4,16 +4,16 @@
 // Where one step allocates thousands of times, the later allocations are sampled. `--all` tries them all.
 #include <sys/mman.h>
 
-#include <filesystem>
 #include <functional>
 #include <string_view>
 
-#include "guest/child.hpp"
 #include "guest/heap.hpp"
 #include "mock_gpu/gpus.hpp"
 #include "support/attribute_list.hpp"
+#include "support/child.hpp"
 #include "support/require.hpp"
 #include "support/sample_problems.hpp"
+#include "support/temporary_folder.hpp"
 
 namespace ck::test {
 namespace {
@@ -176,12 +176,11 @@ ck_status register_a_kernel(size_t& /*digest*/) {
 }  // namespace
 }  // namespace ck::test
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): one fails the test
   using namespace ck::test;
   tries_all = argc > 1 && std::string_view(argv[1]) == "--all";
-  std::string folder = "/dev/shm/ckplan_failures_XXXXXX";  // where saving waits for no disk
-  require(mkdtemp(folder.data()) != nullptr, "a folder for the tuning cache");
-  setenv("CKPLAN_TUNING_CACHE", (folder + "/tuning.json").c_str(), 1);
+  const TemporaryFolder folder(in_memory);
+  setenv("CKPLAN_TUNING_CACHE", (folder.path() / "tuning.json").c_str(), 1);
 
   try_failures("listing the ops", json_step(ck_ops_json));
   try_failures("listing the kernels", json_step(ck_kernels_json));
@@ -194,6 +193,5 @@ int main(int argc, char** argv) {
   try_failures("listing the devices", json_step(ck_devices_json));
   try_failures("registering a kernel", register_a_kernel);
 
-  std::filesystem::remove_all(folder);
   std::printf("%ld failures survived\n", trials);
 }

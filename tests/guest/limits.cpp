@@ -24,11 +24,6 @@ ck_status plan(const char* op, const char* device, const std::vector<ck_attribut
   return status == CK_OK ? ck_plan_destroy(made) : status;
 }
 
-void require_refusal(ck_status status, const std::string& cause) {
-  require(status == CK_ERROR_INVALID_ARGUMENT, "CK_ERROR_INVALID_ARGUMENT");
-  require(std::string(ck_last_error()).find(cause) != std::string::npos, cause.c_str());
-}
-
 std::vector<Limit> limits() {
   const std::string attention = "dtype=bf16 batch=1 nhead_q=1 seqlen_q=1 seqlen_k=1 hdim_q=64 ";
   const std::string product = "dtype=bf16 m=8 n=8 k=1024 ";
@@ -70,21 +65,21 @@ void try_limit(const Limit& limit, const std::string& device) {
   } else {
     require_ok(status);
   }
-  for (const int64_t past : {limit.most + 1, INT64_MAX}) require_refusal(plan_with(past), limit.name);
+  for (const int64_t past : {limit.most + 1, INT64_MAX}) require_refusal(plan_with(past), {limit.name});
 }
 
 // No length is trusted before it is checked: these lists have one entry.
 void try_lengths() {
   const int64_t one = 1;
   for (const size_t length : {(size_t{1} << 20) + 1, size_t{1} << 40, SIZE_MAX}) {
-    require_refusal(plan("grouped_gemm", "cpu", {ck_list("group_m", &one, length)}), "1048576 is the most");
+    require_refusal(plan("grouped_gemm", "cpu", {ck_list("group_m", &one, length)}), {"1048576 is the most"});
     const ck_attribute attribute = ck_int("m", 1);
     ck_plan made = 0;
-    require_refusal(ck_plan_create("gemm", "cpu", &attribute, length, &made), "at most 65536");
+    require_refusal(ck_plan_create("gemm", "cpu", &attribute, length, &made), {"at most 65536"});
   }
   const std::string endless(size_t{16} << 20, 'x');
-  require_refusal(plan(endless.c_str(), "cpu", {}), "no op");
-  require_refusal(plan("gemm", "cpu", {ck_int(endless.c_str(), 1)}), "no attribute");
+  require_refusal(plan(endless.c_str(), "cpu", {}), {"no op"});
+  require_refusal(plan("gemm", "cpu", {ck_int(endless.c_str(), 1)}), {"no attribute"});
 }
 
 void try_tensor_bytes() {
@@ -92,7 +87,7 @@ void try_tensor_bytes() {
     return plan("gemm", "cpu", AttributeList("dtype=fp32 k=1 m=8388608 n=" + n).attributes());
   };
   require_ok(plan_with("8388608"));
-  require_refusal(plan_with("8388609"), "2^48 bytes");
+  require_refusal(plan_with("8388609"), {"2^48 bytes"});
 }
 
 }  // namespace

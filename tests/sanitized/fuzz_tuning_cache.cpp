@@ -1,24 +1,15 @@
 // Any bytes as the tuning cache. No file makes a plan fail, and saving loses no entry.
 #include <unistd.h>
 
-#include <filesystem>
 #include <fstream>
 
 #include "dispatch/tuning_file.hpp"
 #include "sanitized/checks.hpp"
+#include "support/temporary_folder.hpp"
 
 namespace {
 
 using namespace ck::test;
-
-// In memory, where saving waits for no disk.
-struct Folder {
-  Folder() { require(mkdtemp(path.data()) != nullptr, "a folder"); }
-  Folder(const Folder&) = delete;
-  Folder& operator=(const Folder&) = delete;
-  ~Folder() { std::filesystem::remove_all(path); }
-  std::string path = "/dev/shm/ckplan_fuzz_XXXXXX";
-};
 
 // The problem that the seed has an entry for.
 void plan_with(const std::string& folder) {
@@ -51,11 +42,11 @@ void save_beside(const ck::TuningFile& before, const std::string& path) {
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
-  static const Folder folder;
-  const std::string path = folder.path + "/cache";
+  static const TemporaryFolder folder(in_memory);
+  const std::string path = folder.path() / "cache";
   std::ofstream(path).write(reinterpret_cast<const char*>(bytes), static_cast<std::streamsize>(size));
   const ck::TuningFile file = ck::read_tuning_file(path);
-  if (!file.winners.empty()) plan_with(folder.path);
+  if (!file.winners.empty()) plan_with(folder.path());
   if (file.warning.empty() || size % 8 == 0) save_beside(file, path);
   return 0;
 }

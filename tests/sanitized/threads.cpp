@@ -1,7 +1,6 @@
 // Sixteen threads create, clone, execute, tune and destroy plans, their own and each other's.
 #include <atomic>
 #include <cstdlib>
-#include <filesystem>
 #include <latch>
 #include <random>
 #include <thread>
@@ -9,6 +8,7 @@
 #include "sanitized/checks.hpp"
 #include "support/attribute_list.hpp"
 #include "support/sample_problems.hpp"
+#include "support/temporary_folder.hpp"
 
 namespace ck::test {
 namespace {
@@ -49,7 +49,7 @@ void execute_a_clone(ck_plan plan) {
 }
 
 // Zeros are valid in every tensor.
-void execute_in_place(ck_plan plan) {
+void execute_without_a_clone(ck_plan plan) {
   auto info = blank<ck_plan_info>();
   if (ck_plan_get_info(plan, &info) != CK_OK) return;
   std::vector<void*> tensors(info.required_tensors);
@@ -94,7 +94,7 @@ void work(int thread, int laps) {
     execute_a_clone(own);
     const ck_plan displaced = shelf[random() % shelf.size()].exchange(own, std::memory_order_relaxed);
     if (displaced != 0) require_ok(ck_plan_destroy(displaced));
-    execute_in_place(shelf[random() % shelf.size()].load(std::memory_order_relaxed));
+    execute_without_a_clone(shelf[random() % shelf.size()].load(std::memory_order_relaxed));
     if (turn < thread_count) tune_and_register(thread);
   }
 }
@@ -105,9 +105,8 @@ void work(int thread, int laps) {
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): one fails the test
   using namespace ck::test;
   const int laps = argc > 1 ? std::stoi(argv[1]) : 4;
-  std::string folder = "/dev/shm/ckplan_threads_XXXXXX";
-  require(mkdtemp(folder.data()) != nullptr, "a folder for the tuning cache");
-  setenv("CKPLAN_TUNING_CACHE", (folder + "/tuning.json").c_str(), 1);
+  const TemporaryFolder folder(in_memory);
+  setenv("CKPLAN_TUNING_CACHE", (folder.path() / "tuning.json").c_str(), 1);
   {
     // They also race for the library's first call.
     std::latch start(thread_count);
@@ -119,7 +118,6 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): one fai
       });
     }
   }
-  std::filesystem::remove_all(folder);
   std::printf("%d calls found their plan, and %d found it destroyed\n", executed.load(),
               found_destroyed.load());
 }
