@@ -106,8 +106,11 @@ class RuntimeDevice : public GpuDevice {
   }
 
   std::unique_ptr<Stopwatch> make_stopwatch(void* stream) override {
-    const auto scope = context_.enter();
-    refuse_capture(stream, "nothing can be timed on it");
+    {
+      // The stopwatch has a scope of its own, and scopes must end in the reverse of their order.
+      const auto scope = context_.enter();
+      refuse_capture(stream, "nothing can be timed on it");
+    }
     return std::make_unique<EventStopwatch<Runtime>>(context_, typed(stream));
   }
 

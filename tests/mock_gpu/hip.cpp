@@ -82,8 +82,9 @@ hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKin
   return counted();
 }
 
-hipError_t hipMemsetAsync(void* /*data*/, int /*value*/, size_t /*bytes*/, hipStream_t /*stream*/) {
-  return counted();
+// The null stream is the current device's.
+hipError_t hipMemsetAsync(void* data, int /*value*/, size_t /*bytes*/, hipStream_t stream) {
+  return counted(stream != nullptr || owner_of(data) == std::max(current_device(), 0));
 }
 
 hipError_t hipEventCreate(hipEvent_t* event) {
