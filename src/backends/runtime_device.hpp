@@ -1,6 +1,8 @@
 // A GPU behind a vendor's runtime. `Runtime` is cuda::Runtime or hip::Runtime, which give the same names.
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
 #include <memory>
 #include <mutex>
 #include <unordered_map>
@@ -66,7 +68,10 @@ class RuntimeDevice : public GpuDevice {
   void copy(void* to, const void* from, size_t bytes, void* stream) override {
     const auto scope = context_.enter();
     refuse_capture(stream, "nothing can wait for it");
-    Runtime::check(Runtime::copy(to, from, bytes, Runtime::any_direction, typed(stream)), "copying");
+    if (to != from) {
+      refuse_overlap(to, from, bytes);
+      Runtime::check(Runtime::copy(to, from, bytes, Runtime::any_direction, typed(stream)), "copying");
+    }
     synchronize(stream);
   }
 
@@ -116,7 +121,7 @@ class RuntimeDevice : public GpuDevice {
 
   void launch(const Launch& launch, const void* argument, void* stream, Start start) override {
     const auto scope = context_.enter();
-    const Entry& entry = prepared_entry(launch.kernel);
+    const Entry& entry = prepared_entry(launch.kernel, scope);
     void* arguments[]{const_cast<void*>(argument)};
     Runtime::check(Runtime::launch(entry, launch, arguments, typed(stream), start), launch.kernel);
   }
@@ -145,15 +150,29 @@ class RuntimeDevice : public GpuDevice {
     if (is_capturing(stream)) reject("the stream is capturing a graph, so {}", consequence);
   }
 
-  const Entry& prepared_entry(std::string_view kernel) {
+  // The runtimes leave the result undefined.
+  static void refuse_overlap(const void* to, const void* from, size_t bytes) {
+    const auto [low, high] =
+        std::minmax({reinterpret_cast<uintptr_t>(to), reinterpret_cast<uintptr_t>(from)});
+    if (high - low < bytes)
+      reject("the source and the destination overlap, which a GPU's copy doesn't allow");
+  }
+
+  const Entry& prepared_entry(std::string_view kernel, const Runtime::Scope& scope) {
     const auto found = kernels_.find(kernel);
     if (found == kernels_.end()) fail(CK_ERROR_INTERNAL, "the module has no kernel {} for {}", kernel, name_);
     const Entry& entry = *found->second.entry;
-    std::call_once(found->second.prepared, [&] {
+    const auto prepare = [&] {
       Runtime::check(Runtime::set_attribute(entry.function, Runtime::max_shared_bytes,
                                             static_cast<int>(entry.shared_bytes)),
                      fmt::format("reserving {} bytes of shared memory for {}", entry.shared_bytes, kernel));
-    });
+    };
+    // Another context may have its own copy of the kernel, and a later one may get that context's address.
+    if (scope.is_in_primary_context()) {
+      std::call_once(found->second.prepared, prepare);
+    } else {
+      prepare();
+    }
     return entry;
   }
 

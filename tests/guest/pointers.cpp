@@ -1,4 +1,4 @@
-// Memory that a GPU can't reach, and streams that are capturing a graph.
+// Memory that a GPU can't reach, copies that overlap, and streams that are capturing a graph.
 #include <ckplan/ckplan.hpp>
 #include <string>
 
@@ -8,13 +8,6 @@
 
 namespace ck::test {
 namespace {
-
-void require_refusal(ck_status status, std::initializer_list<std::string> words,
-                     std::source_location place = std::source_location::current()) {
-  require(status == CK_ERROR_INVALID_ARGUMENT, "CK_ERROR_INVALID_ARGUMENT", place);
-  for (const std::string& word : words)
-    require(std::string(ck_last_error()).find(word) != std::string::npos, word.c_str(), place);
-}
 
 ckplan::Plan make_plan(const std::string& device) {
   return {"gemm", device, AttributeList("dtype=bf16 m=16 n=16 k=256 split_k=2").attributes()};
@@ -58,6 +51,18 @@ void try_a_device_that_reaches_the_host(const std::string& device) {
   require_ok(ck_plan_execute(plan.handle(), nullptr));
 }
 
+void try_copies_that_overlap(const char* device) {
+  std::array values{1, 2, 3, 4};
+  const auto copy_two = [&](int to, int from) {
+    return ck_copy(device, &values[to], &values[from], 2 * sizeof(int), nullptr);
+  };
+  require_refusal(copy_two(1, 0), {"overlap"});
+  require_refusal(copy_two(0, 1), {"overlap"});
+  require_ok(copy_two(1, 1));
+  require_ok(copy_two(2, 0));
+  require(values == std::array{1, 2, 1, 2}, "only the last copy to change anything");
+}
+
 void try_waiting_for_a_capture(const std::string& device) {
   mock::Stream stream{.is_capturing = true};
   const int from = 1;
@@ -74,6 +79,7 @@ int main() {  // NOLINT(bugprone-exception-escape): one fails the test
   for (const std::string backend : {"cuda", "hip"}) {
     ck::test::try_foreign_memory(backend);
     ck::test::try_a_device_that_reaches_the_host(backend + ":1");
+    ck::test::try_copies_that_overlap((backend + ":0").c_str());
     ck::test::try_waiting_for_a_capture(backend + ":0");
   }
 }

@@ -25,45 +25,75 @@ cudaError_t in_context(bool is_valid = true) {
 
 CUresult driver_result(cudaError_t result) { return static_cast<CUresult>(result); }  // they share numbers
 
-thread_local std::array<int, 8> left_devices;
+struct LeftContext {
+  int device;
+  GreenContext* green;
+};
+thread_local std::array<LeftContext, 8> left_contexts;
 thread_local size_t depth = 0;
+
+// Nothing promises that a device's handle is its number.
+constexpr CUdevice first_handle = 100;
+
+CUcontext primary_context(int device) {
+  return reinterpret_cast<CUcontext>(const_cast<Model*>(&models.at(device)));
+}
+
+// The null stream is the current context's.
+GreenContext* context_of(cudaStream_t stream) {
+  return stream == nullptr ? current_green_context() : reinterpret_cast<const Stream*>(stream)->context;
+}
 
 CUresult error_string(CUresult /*error*/, const char** text) {
   *text = "as the mock driver says";
   return CUDA_SUCCESS;
 }
 
-// Nothing promises that a device's handle is its number.
 CUresult device_handle(CUdevice* handle, int device) {
-  *handle = device + 100;
+  *handle = first_handle + device;
   return driver_result(counted());
 }
 
 CUresult retain_context(CUcontext* context, CUdevice handle) {
-  *context = reinterpret_cast<CUcontext>(const_cast<Model*>(&models.at(handle - 100)));
+  *context = primary_context(handle - first_handle);
   return driver_result(counted());
+}
+
+CUresult get_context(CUcontext* context) {
+  if (refuses_entry()) return CUDA_ERROR_OUT_OF_MEMORY;
+  *context = reinterpret_cast<CUcontext>(current_green_context());
+  if (*context == nullptr && current_device() >= 0) *context = primary_context(current_device());
+  return CUDA_SUCCESS;
+}
+
+CUresult get_device(CUdevice* handle) {
+  *handle = first_handle + current_device();
+  return driver_result(in_context());
 }
 
 CUresult push_context(CUcontext context) {
   if (refuses_entry()) return CUDA_ERROR_OUT_OF_MEMORY;
   const auto device = static_cast<int>(reinterpret_cast<const Model*>(context) - models.data());
-  left_devices.at(depth++) = std::exchange(current_device(), device);
+  left_contexts.at(depth++) = {std::exchange(current_device(), device),
+                               std::exchange(current_green_context(), nullptr)};
   return CUDA_SUCCESS;
 }
 
 CUresult pop_context(CUcontext* /*left*/) {
-  current_device() = left_devices.at(--depth);
+  const LeftContext& previous = left_contexts.at(--depth);
+  current_device() = previous.device;
+  current_green_context() = previous.green;
   return CUDA_SUCCESS;
 }
 
-CUresult green_context_of(CUstream /*stream*/, CUgreenCtx* context) {
-  *context = nullptr;
+CUresult green_context_of(CUstream stream, CUgreenCtx* context) {
+  *context = reinterpret_cast<CUgreenCtx>(context_of(stream));
   return CUDA_SUCCESS;
 }
 
-// There are no green contexts.
-CUresult resource_of(CUgreenCtx /*context*/, CUdevResource* /*resource*/, CUdevResourceType /*type*/) {
-  return CUDA_ERROR_INVALID_CONTEXT;
+CUresult resource_of(CUgreenCtx context, CUdevResource* resource, CUdevResourceType /*type*/) {
+  resource->sm.smCount = reinterpret_cast<const GreenContext*>(context)->multiprocessors;
+  return CUDA_SUCCESS;
 }
 
 CUresult encode_map(CUtensorMap* map, CUtensorMapDataType type, cuuint32_t rank, void* data,
@@ -97,6 +127,8 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** address, u
   offer("cuGetErrorString", error_string);
   offer("cuDeviceGet", device_handle);
   offer("cuDevicePrimaryCtxRetain", retain_context);
+  offer("cuCtxGetCurrent", get_context);
+  offer("cuCtxGetDevice", get_device);
   offer("cuCtxPushCurrent", push_context);
   offer("cuCtxPopCurrent", pop_context);
   offer("cuStreamGetGreenCtx", green_context_of);
@@ -195,6 +227,7 @@ cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t /*start*/, cud
 }
 
 cudaError_t cudaFuncSetAttribute(const void* /*function*/, cudaFuncAttribute /*attribute*/, int /*value*/) {
+  if (GreenContext* green = current_green_context()) green->has_reserved_shared_memory = true;
   return in_context();
 }
 
@@ -205,9 +238,13 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* /*
   bool is_valid = std::min({grid.x, grid.y, grid.z, config->blockDim.x}) > 0 && grid.x <= INT32_MAX &&
                   std::max(grid.y, grid.z) <= 65535 && config->blockDim.x <= 1024 &&
                   config->dynamicSmemBytes <= size_t{model.sm_version >= 90 ? 227U : 163U} * 1024;
+  if (const GreenContext* current = current_green_context()) is_valid &= current->has_reserved_shared_memory;
+  GreenContext* green = context_of(config->stream);
+  if (green != nullptr) ++green->launches;
   for (const cudaLaunchAttribute& attribute : std::span(config->attrs, config->numAttrs)) {
     if (attribute.id == cudaLaunchAttributeCooperative) {
       is_valid &= uint64_t{grid.x} * grid.y * grid.z * config->blockDim.x <= 2048U * model.compute_units;
+      if (green != nullptr) ++green->cooperative_launches;
     } else {
       is_valid &= model.sm_version >= 90;
     }

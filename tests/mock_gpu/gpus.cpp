@@ -36,6 +36,11 @@ int& current_device() {
   return device;
 }
 
+GreenContext*& current_green_context() {
+  thread_local GreenContext* context = nullptr;
+  return context;
+}
+
 // A block has its pages to itself, as a GPU's has.
 void* allocate(size_t bytes) {
   constexpr size_t page = 4096;

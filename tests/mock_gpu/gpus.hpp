@@ -22,9 +22,19 @@ inline constexpr std::array<Model, 3> models{
 inline constexpr const char* model_name = "Example GPU";
 inline constexpr size_t memory_bytes = size_t{1} << 30;
 
+// A share of a CUDA device, which a caller makes current or takes a stream from.
+struct GreenContext {
+  int device = 0;
+  unsigned multiprocessors = 0;
+  bool has_reserved_shared_memory = false;
+  int launches = 0;
+  int cooperative_launches = 0;
+};
+
 // What a stream's handle points to.
 struct Stream {
   bool is_capturing = false;
+  GreenContext* context = nullptr;
 };
 inline bool is_capturing(const void* stream) {
   return stream != nullptr && static_cast<const Stream*>(stream)->is_capturing;
@@ -52,6 +62,9 @@ bool refuses_entry();
 
 // The calling thread's; -1 for none.
 int& current_device();
+
+// The calling thread's, on its current device; null for that device's primary context.
+GreenContext*& current_green_context();
 
 // On the current device; null if there is no room.
 void* allocate(size_t bytes);

@@ -92,6 +92,26 @@ def test_a_stream_with_few_multiprocessors(gpu):
         torch.testing.assert_close(replayed, expected)
 
 
+@torch.no_grad()
+def test_a_green_context_that_is_current(gpu):
+    """PyTorch then works on that context's null stream, which is not the primary context's."""
+    context = torch.cuda.green_contexts.GreenContext.create(num_sms=16)
+    inputs = inputs_of(gpu, (2000,), 4, 4096, torch.bfloat16)
+    late = torch.full_like(inputs["x"], torch.nan)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(context.Stream()):
+        expected = chain(ckplan.torch, **inputs)["out"].cpu()
+    context.set_context()
+    try:
+        chain(ckplan.torch, **inputs)  # loading a kernel and allocating may wait for the device
+        torch.cuda._sleep(100_000_000)
+        late.copy_(inputs["x"])
+        found = chain(ckplan.torch, **inputs | {"x": late})["out"].cpu()
+    finally:
+        context.pop_context()
+    torch.testing.assert_close(found, expected)
+
+
 @pytest.mark.compile
 @pytest.mark.usefixtures("fresh_compiler")
 class TestCompiled:

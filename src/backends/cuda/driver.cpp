@@ -41,6 +41,8 @@ const Driver& driver() {
     resolve(found.error_string, "cuGetErrorString");
     resolve(found.device_handle, "cuDeviceGet");
     resolve(found.retain_primary_context, "cuDevicePrimaryCtxRetain");
+    resolve(found.current_context, "cuCtxGetCurrent");
+    resolve(found.current_device, "cuCtxGetDevice");
     resolve(found.push_context, "cuCtxPushCurrent");
     resolve(found.pop_context, "cuCtxPopCurrent");
     resolve(found.green_context_of, "cuStreamGetGreenCtx");
@@ -49,6 +51,25 @@ const Driver& driver() {
     return found;
   }();
   return functions;
+}
+
+ContextScope::ContextScope(CUdevice device, CUcontext primary) {
+  CUcontext current = nullptr;
+  check(driver().current_context(&current), "asking for the thread's context");
+  if (current == primary) return;
+  // A context that was destroyed while it was current has no device.
+  CUdevice its_device = 0;
+  if (current != nullptr && driver().current_device(&its_device) == CUDA_SUCCESS && its_device == device) {
+    is_in_primary_context_ = false;
+    return;
+  }
+  check(driver().push_context(primary), "entering the device's context");
+  has_pushed_ = true;
+}
+
+ContextScope::~ContextScope() {
+  CUcontext left = nullptr;
+  if (has_pushed_) driver().pop_context(&left);
 }
 
 }  // namespace ck::cuda

@@ -16,6 +16,8 @@ struct Driver {
   decltype(&cuGetErrorString) error_string;
   decltype(&cuDeviceGet) device_handle;
   decltype(&cuDevicePrimaryCtxRetain) retain_primary_context;
+  decltype(&cuCtxGetCurrent) current_context;
+  decltype(&cuCtxGetDevice) current_device;
   decltype(&cuCtxPushCurrent) push_context;
   decltype(&cuCtxPopCurrent) pop_context;
   decltype(&cuStreamGetGreenCtx) green_context_of;
@@ -25,19 +27,23 @@ struct Driver {
 
 const Driver& driver();
 
-// Makes a context current for a scope. Restoring the caller's device with cudaSetDevice instead would
-// create a context on device 0 for every thread that had none.
+// Makes a device's primary context current for a scope. If the caller has made another context of that device
+// current, such as a green one, that stays: the null stream is then that context's.
+//
+// Restoring the caller's device with cudaSetDevice instead would create a context on device 0 for every
+// thread that had none.
 class ContextScope {
  public:
-  explicit ContextScope(CUcontext context) {
-    check(driver().push_context(context), "entering the device's context");
-  }
+  ContextScope(CUdevice device, CUcontext primary);
   ContextScope(const ContextScope&) = delete;
   ContextScope& operator=(const ContextScope&) = delete;
-  ~ContextScope() {
-    CUcontext left = nullptr;
-    driver().pop_context(&left);
-  }
+  ~ContextScope();
+
+  [[nodiscard]] bool is_in_primary_context() const { return is_in_primary_context_; }
+
+ private:
+  bool is_in_primary_context_ = true;
+  bool has_pushed_ = false;
 };
 
 }  // namespace ck::cuda

@@ -36,11 +36,10 @@ bool is_absence(cudaError_t result) {
 
 ContextScope Runtime::Context::enter() {
   std::call_once(made_, [&] {
-    CUdevice handle = 0;
-    cuda::check(driver().device_handle(&handle, device_), "finding the device");
-    cuda::check(driver().retain_primary_context(&context_, handle), "creating the device's context");
+    cuda::check(driver().device_handle(&handle_, device_), "finding the device");
+    cuda::check(driver().retain_primary_context(&primary_, handle_), "creating the device's context");
   });
-  return ContextScope(context_);
+  return {handle_, primary_};
 }
 
 int Runtime::count_devices() {

@@ -45,7 +45,8 @@ struct Runtime {
    private:
     int device_;
     std::once_flag made_;
-    CUcontext context_ = nullptr;
+    CUdevice handle_ = 0;
+    CUcontext primary_ = nullptr;
   };
 
   static void check(cudaError_t result, std::string_view action) { cuda::check(result, action); }

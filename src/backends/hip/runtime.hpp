@@ -20,6 +20,9 @@ class DeviceScope {
   DeviceScope& operator=(const DeviceScope&) = delete;
   ~DeviceScope();
 
+  // HIP has no other.
+  static constexpr bool is_in_primary_context() { return true; }
+
  private:
   int device_;
   int callers_device_ = 0;

@@ -1,0 +1,49 @@
+// CUDA contexts of the caller's: one that is current, and one that a stream belongs to.
+#include <ckplan/ckplan.hpp>
+
+#include "mock_gpu/gpus.hpp"
+#include "support/attribute_list.hpp"
+#include "support/require.hpp"
+
+namespace ck::test {
+namespace {
+
+// Its teams take a cooperative launch on all of the device, where they fit.
+void execute_teams(mock::Stream* stream) {
+  const AttributeList list("dtype=bf16 tokens=2000 n=4 channels=256 kernel=hopper_mhc_pre_bf16");
+  ckplan::Plan plan("mhc_pre", "cuda:0", list.attributes());
+  const auto scratch = plan.bind_scratch();
+  require_ok(ck_plan_execute(plan.handle(), stream));
+}
+
+mock::GreenContext after_executing_while_current(mock::GreenContext context) {
+  mock::current_device() = context.device;
+  mock::current_green_context() = &context;
+  execute_teams(nullptr);
+  require(mock::current_device() == context.device && mock::current_green_context() == &context,
+          "the caller's context to be current still");
+  mock::current_device() = -1;
+  mock::current_green_context() = nullptr;
+  return context;
+}
+
+mock::GreenContext after_executing_on_a_stream(mock::GreenContext context) {
+  mock::Stream stream{.context = &context};
+  execute_teams(&stream);
+  return context;
+}
+
+}  // namespace
+}  // namespace ck::test
+
+int main() {  // NOLINT(bugprone-exception-escape): one fails the test
+  using namespace ck::test;
+  // The stream comes first, so that the primary context has run the kernels before another one does.
+  for (const auto after_executing : {after_executing_on_a_stream, after_executing_while_current}) {
+    require(after_executing({.multiprocessors = 132}).cooperative_launches == 1, "teams in a large context");
+    const auto small = after_executing({.multiprocessors = 16});
+    require(small.launches > 0 && small.cooperative_launches == 0, "other kernels in a small context");
+  }
+  require(after_executing_while_current({.device = 1, .multiprocessors = 114}).launches == 0,
+          "no launch in another device's context");
+}
