@@ -41,9 +41,10 @@ def label(sizes: Sizes) -> str:
     return ", ".join(map(str, sizes))
 
 
-def passes(shape: Shape, peer: str, kernel: str = "") -> list[Cell]:
+def passes(shape: Shape, *peers: str, kernel: str = "") -> list[Cell]:
+    text = show.beside_named_peer if len(peers) > 1 else show.teraflops
     return [
-        Cell(Entry(shape.problem(direction=direction, mask=mask), (peer,), kernel), show.teraflops)
+        Cell(Entry(shape.problem(direction=direction, mask=mask), peers, kernel), text)
         for direction, mask in product(DIRECTIONS, MASKS)
     ]
 
@@ -52,7 +53,8 @@ def dense_row(shape: Shape) -> list[Cell]:
     deterministic = (
         shape.problem(feature="deterministic", direction="backward", mask=mask) for mask in MASKS
     )
-    return [*passes(shape, "cuDNN"), *(Cell(Entry(each, ("plain",)), show.share) for each in deterministic)]
+    shares = (Cell(Entry(each, ("plain",)), show.share) for each in deterministic)
+    return [*passes(shape, "cuDNN", "FA3"), *shares]
 
 
 def feature_row(name: str) -> list[Cell | None]:
@@ -154,7 +156,7 @@ TABLES = {
     "portable": Table(
         "B, H, S, D",
         PASSES,
-        {str(shape): passes(shape, "FA2", "portable") for shape in attention.SUITES["main"][1::2]},
+        {str(shape): passes(shape, "FA2", kernel="portable") for shape in attention.SUITES["main"][1::2]},
     ),
     "cpu": Table(
         "problem",

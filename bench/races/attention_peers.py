@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 import torch
@@ -47,6 +48,8 @@ def pytorch_peers(inputs: Inputs) -> dict[str, Peer]:
     if inputs.device == "cuda":
         if feature == "window" or (inputs.is_packed and feature in FLASH_FEATURES):
             peers["FA2"] = peer(partial(flash_work, inputs), partial(settings, SDPBackend.FLASH_ATTENTION))
+        if feature in ("none", "deterministic") and not inputs.is_packed:
+            peers["FA3"] = peer(partial(flash3_work, inputs), is_usual=False)  # it doesn't come with PyTorch
         if feature in FLEX_FEATURES or (inputs.is_packed and feature != "dropout"):
             peers = {"FlexAttention": turned(partial(flex_work, heads_first), compiler_settings)} | peers
     return peers
@@ -111,6 +114,17 @@ def flash_work(inputs: Inputs) -> Work:
         return flash(q, k, v, *arguments, **options)[0]
 
     return inputs.work(padded(attend, inputs.q, inputs.k, inputs.v, needs_one_width=True))
+
+
+def flash3_work(inputs: Inputs) -> Work:
+    problem = inputs.problem
+    attend = partial(
+        import_module("flash_attn_interface").flash_attn_func,
+        softmax_scale=problem.dim**-0.5,
+        causal=problem.mask == "causal",
+        deterministic=problem.feature == "deterministic",
+    )
+    return inputs.work(padded(attend, inputs.q, inputs.k, inputs.v, needs_one_width=False))
 
 
 def padded(
