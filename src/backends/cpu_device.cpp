@@ -11,13 +11,13 @@
 #include <fstream>
 #include <new>
 
+#include "backends/kept_memory.hpp"
 #include "base/message.hpp"
 
 namespace ck {
 namespace {
 
 constexpr size_t allocation_alignment = 256;
-constexpr size_t most_kept_bytes = size_t{256} << 20U;
 
 // What stands before a borrowed workspace.
 struct alignas(allocation_alignment) Loan {

@@ -88,7 +88,7 @@ class RuntimeDevice : public GpuDevice {
              bytes);
     }
     void* data = nullptr;
-    Runtime::check(Runtime::allocate_in_order(&data, bytes, typed(stream)), "allocating the workspace");
+    Runtime::check(context_.allocate_in_order(&data, bytes, typed(stream)), "allocating the workspace");
     return data;
   }
 

@@ -185,8 +185,23 @@ cudaError_t cudaFree(void* data) {
   return in_context();
 }
 
-cudaError_t cudaMallocAsync(void** data, size_t bytes, cudaStream_t /*stream*/) {
-  return cudaMalloc(data, bytes);
+// A pool's handle is its device's model.
+cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* properties) {
+  if (const cudaError_t error = in_context(); error != cudaSuccess) return error;
+  if (properties->allocType != cudaMemAllocationTypePinned ||
+      properties->location.type != cudaMemLocationTypeDevice)
+    return cudaErrorInvalidValue;
+  *pool = reinterpret_cast<cudaMemPool_t>(const_cast<Model*>(&models.at(properties->location.id)));
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr /*attribute*/, void* /*value*/) {
+  return pool != nullptr ? in_context() : cudaErrorInvalidValue;
+}
+
+cudaError_t cudaMallocFromPoolAsync(void** data, size_t bytes, cudaMemPool_t pool, cudaStream_t /*stream*/) {
+  const bool is_of_this_device = reinterpret_cast<const Model*>(pool) == &models.at(current_device());
+  return is_of_this_device ? cudaMalloc(data, bytes) : cudaErrorInvalidValue;
 }
 cudaError_t cudaFreeAsync(void* data, cudaStream_t /*stream*/) { return cudaFree(data); }
 

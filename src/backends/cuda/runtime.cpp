@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 
+#include "backends/kept_memory.hpp"
 #include "base/message.hpp"
 
 namespace ck::cuda {
@@ -40,6 +41,20 @@ ContextScope Runtime::Context::enter() {
     cuda::check(driver().retain_primary_context(&primary_, handle_), "creating the device's context");
   });
   return {handle_, primary_};
+}
+
+// The device's own pool gives its memory back at every synchronization, and its settings are the program's.
+cudaError_t Runtime::Context::allocate_in_order(void** data, size_t bytes, Stream stream) {
+  std::call_once(pool_made_, [&] {
+    cudaMemPoolProps properties{};
+    properties.allocType = cudaMemAllocationTypePinned;
+    properties.location = {cudaMemLocationTypeDevice, device_};
+    if (pool_ == nullptr) cuda::check(cudaMemPoolCreate(&pool_, &properties), "creating a memory pool");
+    uint64_t kept = most_kept_bytes;
+    cuda::check(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &kept),
+                "setting what the memory pool keeps");
+  });
+  return cudaMallocFromPoolAsync(data, bytes, pool_, stream);
 }
 
 int Runtime::count_devices() {

@@ -24,7 +24,6 @@ struct Runtime {
   static constexpr auto get_properties = cudaGetDeviceProperties;
   static constexpr auto allocate = cudaMalloc;
   static constexpr auto free = cudaFree;
-  static constexpr auto allocate_in_order = cudaMallocAsync;
   static constexpr auto free_in_order = cudaFreeAsync;
   static constexpr auto copy = cudaMemcpyAsync;
   static constexpr auto synchronize = cudaStreamSynchronize;
@@ -41,12 +40,15 @@ struct Runtime {
    public:
     explicit Context(int device) : device_(device) {}
     [[nodiscard]] ContextScope enter();
+    [[nodiscard]] cudaError_t allocate_in_order(void** data, size_t bytes, Stream stream);
 
    private:
     int device_;
     std::once_flag made_;
     CUdevice handle_ = 0;
     CUcontext primary_ = nullptr;
+    std::once_flag pool_made_;
+    cudaMemPool_t pool_ = nullptr;
   };
 
   static void check(cudaError_t result, std::string_view action) { cuda::check(result, action); }

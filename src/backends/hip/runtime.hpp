@@ -43,7 +43,6 @@ struct Runtime {
   static constexpr auto get_properties = hipGetDeviceProperties;
   static constexpr hipError_t (*allocate)(void**, size_t) = hipMalloc;
   static constexpr auto free = hipFree;
-  static constexpr hipError_t (*allocate_in_order)(void**, size_t, Stream) = hipMallocAsync;
   static constexpr auto free_in_order = hipFreeAsync;
   static constexpr auto copy = hipMemcpyAsync;
   static constexpr auto synchronize = hipStreamSynchronize;
@@ -58,6 +57,9 @@ struct Runtime {
   struct Context {
     explicit Context(int index) : device(index) {}
     [[nodiscard]] DeviceScope enter() const { return DeviceScope(device); }
+    [[nodiscard]] static hipError_t allocate_in_order(void** data, size_t bytes, Stream stream) {
+      return hipMallocAsync(data, bytes, stream);
+    }
     int device;
   };
 
