@@ -42,11 +42,8 @@ mhc_mix(const MixWork work) {
   }
   tile::await_earlier_results();
   with_access(work.access, sizes.channels, work.segments.lanes(), [&]<class Channels>(Channels channels) {
-    for_each_segment<Channels>(work.segments, sizes, block - first_mixer, [&](int turn, int channel) {
-      // The projection has left its last tokens in the L2 cache. They take turns with the first ones, so
-      // that memory is busy meanwhile.
-      mix<Bound>(work, channels, turn % 2 == 0 ? sizes.tokens - 1 - (turn / 2) : turn / 2, channel);
-    });
+    for_each_segment<Channels>(work.segments, sizes, block - first_mixer,
+                               [&](int token, int channel) { mix<Bound>(work, channels, token, channel); });
   });
 }
 
