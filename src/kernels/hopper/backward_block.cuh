@@ -125,7 +125,8 @@ struct BackwardBlock {
   CK_DEVICE void init_barriers() {
     k_ring.init(warps);
     v_ring.init(warps);
-    query_ring.init(width == Width::wide ? groups : warps, 1 + tile::warp_size);
+    // Every reader of the statistics arrives. That is as fast, and racecheck can't follow a delegate.
+    query_ring.init(width == Width::wide ? groups : warps * tile::warp_size, 1 + tile::warp_size);
     bias_ring.init(warps);
     work_ring.init((warps * tile::warp_size) + groups);
     news_ring.init(1, groups);

@@ -126,7 +126,7 @@ class BroadProducts {
   Warp warp_;
   RingReader<1> keys_{block_.k_ring};
   RingReader<1> values_{block_.v_ring};
-  RingReader<Block::stages> queries_{block_.query_ring};
+  RingReader<Block::stages, true> queries_{block_.query_ring};
   Handover<Block::groups> handover_{block_.handover, warp_.group()};
   // Hidden from the compiler, which would keep the first product's descriptors of dS for the second.
   SharedView<Element, Block::tile_keys, Block::tile_queries> ds_again_{

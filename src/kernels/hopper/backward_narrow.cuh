@@ -214,7 +214,7 @@ class NarrowProducts {
   Warp warp_;
   RingReader<1> keys_{block_.k_ring};
   RingReader<1> values_{block_.v_ring};
-  RingReader<Block::stages> queries_{block_.query_ring};
+  RingReader<Block::stages, true> queries_{block_.query_ring};
   RingReader<Block::bias_stages> biases_{block_.bias_ring};
   Handover<Block::groups> handover_{block_.handover, warp_.group()};
   Accumulator<Block::hdim_q> dk_;

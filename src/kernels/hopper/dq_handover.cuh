@@ -23,7 +23,7 @@ struct HandoverBarriers {
     readable.init(WarpGroups);
     ds_left.init(WarpGroups * tile::warps_per_group);
     for (int group = 0; group < WarpGroups; ++group) {
-      written[group].init(tile::warps_per_group);
+      written[group].init(tile::warp_group_size);
       staged[group].init(tile::warps_per_group);
       sent[group].init(1);
     }
@@ -55,8 +55,7 @@ class Handover {
   CK_DEVICE void await_free_ds() const { barriers_.ds_left.wait(parity_); }
 
   CK_DEVICE void end_round() {
-    tile::sync_warp();
-    if (tile::elect_one()) barriers_.written[warp_group_].arrive();
+    barriers_.written[warp_group_].arrive();
     parity_ ^= 1;
   }
 
