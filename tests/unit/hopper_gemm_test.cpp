@@ -4,6 +4,8 @@
 #include <set>
 #include <utility>
 
+#include "base/message.hpp"
+#include "kernels/hopper/architecture.hpp"
 #include "kernels/hopper/gemm_math.hpp"
 #include "kernels/hopper/gemm_tile_order.hpp"
 #include "unit/fixture.hpp"
@@ -85,14 +87,41 @@ TEST_CASE("only operands that the copy engine can't take, or takes slowly, are p
 TEST_CASE("a small product takes one launch, however it is aligned") {
   const std::vector<Launch> launches = launches_of("gemm", "m=75 n=131 k=333 alignment=2");
   REQUIRE(launches.size() == 1);
-  CHECK(launches.front().kernel == "hopper_gemm_bf16_16x16");
-  CHECK(count_of("hopper_gemm_bf16_16x16", "gemm", "m=75 n=131 k=333 split_k=2") == 0);
+  CHECK(launches.front().kernel == "hopper_gemm_bf16_16x32_thin");
 }
 
-TEST_CASE("fp32 goes to the tensor cores, unless it is tiny") {
-  CHECK(count_of("hopper_gemm_fp32_16x16", "gemm", "dtype=fp32 m=75 n=131 k=333") == 1);
+TEST_CASE("fp32 goes to the tensor cores, unless it is tiny or thin") {
+  CHECK(count_of("hopper_gemm_fp32_16x32_thin", "gemm", "dtype=fp32 m=75 n=131 k=333") == 1);
+  CHECK(count_of("hopper_gemm_fp32_16x32_thin", "gemm", "dtype=fp32 m=2 n=8192 k=8192 b_layout=col") == 1);
+  CHECK(count_of("hopper_gemm_fp32_32x64_thin", "gemm", "dtype=fp32 m=65536 n=1024 k=16") == 1);
   CHECK(count_of("hopper_gemm_fp32_64x64_direct", "gemm", "dtype=fp32 m=600 n=500 k=700") == 1);
   CHECK(count_of("hopper_gemm_fp32_128x128_direct", "gemm", "dtype=fp32 m=4096 n=4096 k=4096") == 1);
+}
+
+TEST_CASE("a thin kernel finds a cut that fits a multiprocessor, whatever the sizes") {
+  const std::string kernel = GENERATE("bf16_16x32", "fp32_16x32", "fp32_32x64");
+  const std::string layouts = GENERATE("", "a_layout=col b_layout=col ");
+  const std::string common =
+      layouts + "alignment=4 dtype=" + kernel.substr(0, 4) + " kernel=hopper_gemm_" + kernel + "_thin";
+  for (const int batch : {1, 10000}) {
+    for (const int m : {1, 17, 4099}) {
+      for (const int n : {1, 33, 4099}) {
+        for (const int k : {0, 1, 70, 100001}) {
+          const std::string sizes = fmt::format(" batch={} m={} n={} k={}", batch, m, n, k);
+          CAPTURE(kernel, sizes);
+          const Launch launch = launches_of("gemm", common + sizes).front();
+          CHECK((launch.shared_bytes > 0 && launch.shared_bytes <= max_shared_bytes));
+        }
+      }
+    }
+  }
+}
+
+TEST_CASE("small groups don't hide a large one") {
+  const std::string sizes = "4096,16,16,16,16,16,16,16";
+  const std::string list = fmt::format("group_m={0} group_n={0} group_k={0}", sizes);
+  CHECK(count_of("hopper_gemm_bf16_128x256", "grouped_gemm", list) == 1);
+  CHECK(count_of("hopper_gemm_fp32_128x128_direct", "grouped_gemm", list + " dtype=fp32") == 1);
 }
 
 TEST_CASE("a cluster shares the K of a few tiles in one launch, unless the splits are given") {

@@ -165,6 +165,10 @@ class FloatShare : public BoxWalk<float> {
 
   CK_DEVICE void load() { load_next<chunk_size>(); }
 
+  CK_DEVICE void sift(const Sieve& sieve) {
+    static_for<words>([&](int i) { words_[i] = __float_as_uint(sieve(__uint_as_float(words_[i]))); });
+  }
+
   CK_DEVICE void store(uint32_t first_panel, int term_bytes) {
     for_each_used_pass<chunk_size>([&](int pass) {
       const auto value = [&](int i) { return __uint_as_float(words_[(chunk_size * pass) + i]); };

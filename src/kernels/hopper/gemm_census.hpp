@@ -76,6 +76,9 @@ inline double moved_bytes(const gemm::Problem& problem) {
          (static_cast<double>(problem.output_count) * static_cast<double>(size_of(problem.out_dtype)));
 }
 
+// A cluster stays within one part of the card, and larger ones leave some of each part idle.
+inline double usable_units(int units, int sharers) { return units * (sharers > 2 ? 0.91 : 1); }
+
 // Of the launch that adds up the splits. It is slower where rows are no whole runs of 8.
 inline double summing_us(const gemm::Problem& problem, int splits) {
   constexpr double launch_us = 2.6;

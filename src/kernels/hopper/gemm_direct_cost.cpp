@@ -22,7 +22,7 @@ struct Times {
 };
 
 constexpr Times narrow_times{5.0, 0.27, 1.95, 0.83, 0.88, 0.1, 1.0, 0.32, 0.025, 0.23, 0.36};
-constexpr Times small_float_times{5.8, 0.42, 2.2, 0.6, 0.71, 0.05, 1.4, 0.83, 0.14, 0.18, 0.47};
+constexpr Times small_float_times{5.8, 0.46, 2.4, 0.66, 0.78, 0.05, 1.4, 0.91, 0.15, 0.2, 0.52};
 constexpr Times large_float_times{5.8, 1.1, 4.1, 0.96, 0.46, 1.7, 1.6, 1.3, 0.22, 0.31, 0.55};
 
 const Times& times_of(const Tiling& tiling) {
@@ -58,15 +58,15 @@ class Model {
 
   // The most splits whose blocks fill this share of the card.
   [[nodiscard]] int splits_filling(double share, int sharers) const {
-    const double splits =
-        std::min(share * usable_units(sharers) * blocks_per_unit_ / census_.tiles, census_.most_steps) /
-        sharers;
+    const double splits = std::min(share * usable_units(units_, sharers) * blocks_per_unit_ / census_.tiles,
+                                   census_.most_steps) /
+                          sharers;
     return static_cast<int>(std::clamp<double>(splits, 1, gemm::max_split_k));
   }
 
   [[nodiscard]] Estimate with(int splits, int sharers) const {
     const double parts = splits * sharers;
-    const double blocks_per_unit = census_.tiles * parts / usable_units(sharers);
+    const double blocks_per_unit = census_.tiles * parts / usable_units(units_, sharers);
     const double ends_us = times_.block + (store_us_ / sharers);
     const auto alone = [&](double steps) {
       return times_.block_wait + (sharers > 1 ? times_.cluster_wait : 0) + ends_us +
@@ -83,9 +83,6 @@ class Model {
   }
 
  private:
-  // A cluster stays within one part of the card, and larger ones leave some of each part idle.
-  [[nodiscard]] double usable_units(int sharers) const { return units_ * (sharers > 2 ? 0.91 : 1); }
-
   const Times& times_;
   const gemm::Problem& problem_;
   double bytes_ = moved_bytes(problem_);

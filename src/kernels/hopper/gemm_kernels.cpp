@@ -7,7 +7,7 @@
 #include "kernels/hopper/architecture.hpp"
 #include "kernels/hopper/gemm_direct.hpp"
 #include "kernels/hopper/gemm_schedule.hpp"
-#include "kernels/hopper/gemm_small.hpp"
+#include "kernels/hopper/gemm_thin.hpp"
 #include "kernels/portable/gemm_frame.hpp"
 
 namespace ck::hopper {
@@ -70,7 +70,7 @@ void register_gemm_kernels(Registry& registry) {
     }
   }
   direct_gemm::register_kernels(registry);
-  small_gemm::register_kernels(registry);
+  thin_gemm::register_kernels(registry);
 }
 
 }  // namespace ck::hopper

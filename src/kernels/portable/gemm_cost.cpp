@@ -15,14 +15,15 @@ struct Rates {
   double flops_per_us;
   double loaded_bytes_per_us;
   double element_wise_slowdown;
+  double turning_slowdown;  // of an operand whose lines run along K
   double stored_sums_per_us;
   double wait_us;
   double block_us;  // to find a tile and fill the ring
   double launch_us;
 };
 
-constexpr Rates narrow_rates{1.2e7, 1e5, 6, 1e4, 0.4, 1, 4};
-constexpr Rates float_rates{5.24e5, 7.1e4, 2, 6.1e3, 0.5, 0.56, 5.65};
+constexpr Rates narrow_rates{1.2e7, 1e5, 6, 1, 1e4, 0.4, 1, 4};
+constexpr Rates float_rates{5.24e5, 5.3e4, 2, 2, 3.2e3, 0.5, 0.56, 5.65};
 constexpr double added_sums_per_us = 3.3e3;  // by the sum of the splits
 
 const Rates& rates_of(const gemm::Problem& problem) {
@@ -32,13 +33,15 @@ const Rates& rates_of(const gemm::Problem& problem) {
 // Without its wait.
 double busy_step_us(const GemmTiling& tiling, const gemm::Problem& problem) {
   const Rates& rates = rates_of(problem);
-  const auto load_us = [&](const gemm::Operand& operand, int rows) {
+  const auto load_us = [&](const gemm::Operand& operand, int rows, gemm::Layout along_k) {
     const bool is_element_wise = operand.alignment < chunk_bytes && tiling.fit == Fit::any;
     const auto bytes = static_cast<double>(size_of(problem.dtype) * rows * tiling.k);
-    return bytes / rates.loaded_bytes_per_us * (is_element_wise ? rates.element_wise_slowdown : 1);
+    return bytes / rates.loaded_bytes_per_us * (is_element_wise ? rates.element_wise_slowdown : 1) *
+           (operand.layout == along_k ? rates.turning_slowdown : 1);
   };
   const double flops = 2.0 * tiling.m * tiling.n * tiling.k;
-  return (flops / rates.flops_per_us) + load_us(problem.a, tiling.m) + load_us(problem.b, tiling.n);
+  return (flops / rates.flops_per_us) + load_us(problem.a, tiling.m, gemm::Layout::row) +
+         load_us(problem.b, tiling.n, gemm::Layout::col);
 }
 
 // The tiles of a problem. Ragged groups are taken to be of equal size.

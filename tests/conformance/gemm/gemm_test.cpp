@@ -127,6 +127,21 @@ TEST_CASE("few rows or few columns against a large operand", "[gemm]") {
                                               in_form(Form::ragged_m, {120, 72, 40})}));
 }
 
+TEST_CASE("many steps through a thin product, with lines at every alignment", "[gemm]") {
+  Cases cases;
+  for (const int extra : {1, 2, 4}) {
+    for (const Size size : {Size{extra, 40 + extra, 2600 + extra}, Size{72 + extra, 8 + extra, 1304 + extra}})
+      cases.push_back({.size = size, .padding = Padding::none, .split_k = 1});
+  }
+  check_in_alternating_types(in_every_layout(cases));
+}
+
+TEST_CASE("many outputs of a short K", "[gemm]") {
+  const Cases cases{{.size = {1500, 1100, 7}, .epilogue = everything},
+                    in_form(Form::ragged_k, {520, 777, 50})};
+  check_cases(crossed(in_every_layout(cases), &Case::type, {ElementType::fp32}));
+}
+
 TEST_CASE("few tiles and a long K, which blocks may share without a second launch", "[gemm]") {
   Cases cases = in_every_form({{70, 40, 1030}});
   cases.push_back({.size = {17, 9, 9001}, .batch = 2, .padding = Padding::odd, .epilogue = everything});
@@ -204,6 +219,10 @@ TEST_CASE("unusual strides", "[gemm]") {
   cases[0].epilogue = everything;
   for (const auto field : {&Case::a, &Case::b})
     check_in_alternating_types(crossed(cases, field, {Layout::spaced, Layout::reversed, Layout::one_row}));
+  for (const auto field : {&Case::a, &Case::b}) {
+    check_in_alternating_types(
+        crossed(crossed(cases, field, {Layout::reversed, Layout::one_row}), &Case::padding, {Padding::odd}));
+  }
   check_in_alternating_types(crossed(cases, &Case::e, {Layout::col, Layout::spaced, Layout::reversed}));
   check_in_alternating_types(
       crossed({cases[0]}, &Case::c, {Layout::col, Layout::spaced, Layout::reversed, Layout::one_row}));

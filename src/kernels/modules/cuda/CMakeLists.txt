@@ -26,9 +26,9 @@ endfunction()
 
 add_hopper_kernels(ckplan_hopper
   repack.cu fmha_rows.cu fmha_score_layouts.cu fmha_tickets.cu gemm_bf16.cu gemm_direct.cu gemm_fp16.cu
-  gemm_small.cu lean_backward.cu lean_forward.cu mhc_pre.cu mhc_pre_bwd.cu)
+  gemm_thin.cu lean_backward.cu lean_forward.cu mhc_pre.cu mhc_pre_bwd.cu)
 # These take fp32.
-set_property(SOURCE ../../hopper/gemm_direct.cu ../../hopper/gemm_small.cu PROPERTY COMPILE_OPTIONS --ftz=false)
+set_property(SOURCE ../../hopper/gemm_direct.cu ../../hopper/gemm_thin.cu PROPERTY COMPILE_OPTIONS --ftz=false)
 # As many parts as hopper/entries.hpp names.
 foreach(type fp16 bf16)
   foreach(part 0 1)

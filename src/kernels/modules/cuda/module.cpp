@@ -6,7 +6,7 @@
 #include "kernels/hopper/architecture.hpp"
 #include "kernels/hopper/entries.hpp"
 #include "kernels/hopper/gemm_direct.hpp"
-#include "kernels/hopper/gemm_small.hpp"
+#include "kernels/hopper/gemm_thin.hpp"
 #include "kernels/hopper/lean_arguments.hpp"
 #include "kernels/hopper/mhc_teams.hpp"
 #include "kernels/modules/portable_group.hpp"
@@ -30,7 +30,7 @@ EntryGroup hopper_group() {
   hopper::add_fp16_gemm_entries(group.entries);
   hopper::add_bf16_gemm_entries(group.entries);
   hopper::direct_gemm::add_entries(group.entries);
-  hopper::small_gemm::add_entries(group.entries);
+  hopper::thin_gemm::add_entries(group.entries);
   hopper::teams::add_forward_entries(group.entries);
   hopper::teams::add_backward_entries(group.entries);
   return group;

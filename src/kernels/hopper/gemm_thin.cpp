@@ -1,0 +1,102 @@
+#include "kernels/hopper/gemm_thin.hpp"
+
+#include <utility>
+
+#include "dispatch/registry.hpp"
+#include "kernels/hopper/architecture.hpp"
+#include "kernels/hopper/gemm_kernels.hpp"
+#include "kernels/hopper/gemm_thin_cost.hpp"
+#include "kernels/hopper/gpu_queue.hpp"
+#include "kernels/portable/gemm_frame.hpp"
+#include "kernels/portable/priority.hpp"
+
+namespace ck::hopper::thin_gemm {
+namespace {
+
+class ThinSchedule final : public Schedule {
+ public:
+  ThinSchedule(std::string_view entry, const gemm::Problem& problem, const Cut& cut)
+      : frame_(problem, cut.tile(), cut.splits, workspace_), arguments_(cut.arguments()) {
+    Launch main = frame_.main_launch(entry, 32 * cut.warps);
+    main.grid[0] *= cut.sharers;
+    main.cluster_size = cut.sharers;
+    main.shared_bytes = cut.shared_bytes();
+    launches = frame_.launches();
+    launches.insert(launches.begin(), main);
+    workspace_bytes = workspace_.bytes();
+
+    const Sources sources = Sources::of(problem.shapes.front(), cut.is_turned, cut.element_bytes);
+    arguments_.is_batched = problem.form == gemm::Form::batched;
+    arguments_.thin_tiles = FastDivisor(std::max(ceil_div(sources.thin.rows, cut.thin_rows), 1));
+    arguments_.wide_tiles = FastDivisor(std::max(ceil_div(sources.wide.rows, cut.wide_rows), 1));
+  }
+
+  void run(const Bindings& bindings, Device& device, void* stream) const override {
+    Arguments all = arguments_;
+    all.work = frame_.prepare(bindings, device, stream);
+    const gemm::Arguments& products = all.work.products;
+    all.tiles = all.work.grid.count;
+    all.first = Sources::of(products.whole, all.is_turned, products.input_size);
+    all.thin_batch_step = products.batch_strides.a * products.input_size;
+    all.wide_batch_step = products.batch_strides.b * products.input_size;
+    if (all.is_turned) std::swap(all.thin_batch_step, all.wide_batch_step);
+    GpuQueue(device, stream).launch(launches.front(), all);
+    frame_.conclude(bindings, device, stream, GpuDevice::Start::early);
+  }
+
+ private:
+  WorkspaceLayout workspace_;
+  portable::GemmFrame frame_;
+  Arguments arguments_;
+};
+
+KernelKey key_of(std::string_view op, const Patching& patching) {
+  KernelKey key = gemm_kernel_key(op, patching.dtype, {patching.thin, patching.wide(), stages});
+  key.algorithm.wave_shape = {1, 1, most_warps};
+  key.algorithm.warp_tile_shape = {patching.thin, patching.wide(), patching.dtype == DataType::fp32 ? 1 : 16};
+  key.algorithm.is_persistent = false;
+  return key;
+}
+
+class ThinKernel final : public Kernel {
+ public:
+  ThinKernel(std::string_view op, const Patching& patching)
+      : Kernel(patching.name(op), Backend::cuda, key_of(op, patching)),
+        entry_(patching.name(gemm_job)),
+        patching_(patching) {}
+
+  [[nodiscard]] Refusal refusal(const Problem& any, const Target& target) const override {
+    const gemm::Problem& problem = gemm::problem_of(any);
+    if (target.architecture != architecture) return "it needs a Hopper GPU (sm_90)";
+    if (problem.dtype != patching_.dtype) return "it is for another dtype";
+    if (!Factor::of(problem, CK_GEMM_A) || !Factor::of(problem, CK_GEMM_B))
+      return "A and B must each have contiguous rows or columns in all groups, and strides below 2^29";
+    return portable::GemmFrame::refusal(problem, {patching_.thin, patching_.thin});
+  }
+
+  [[nodiscard]] double cost(const Problem& any, const Target& target) const override {
+    return estimate(patching_, gemm::problem_of(any), target).microseconds;
+  }
+
+  [[nodiscard]] std::unique_ptr<Schedule> schedule(const Problem& any, const Target& target) const override {
+    const gemm::Problem& problem = gemm::problem_of(any);
+    return std::make_unique<ThinSchedule>(entry_, problem, estimate(patching_, problem, target).cut);
+  }
+
+ private:
+  std::string entry_;
+  Patching patching_;
+};
+
+}  // namespace
+
+// In fp32 their rivals are the portable kernels, and the costs decide.
+void register_kernels(Registry& registry) {
+  for (const std::string_view op : {gemm::gemm_op, gemm::grouped_op}) {
+    for (const Patching& patching : patchings)
+      registry.register_kernel(std::make_shared<ThinKernel>(op, patching),
+                               patching.dtype == DataType::fp32 ? portable::priority : 0);
+  }
+}
+
+}  // namespace ck::hopper::thin_gemm

@@ -1,0 +1,295 @@
+// Three limits: the blocks' waits, a multiprocessor's work, and the bytes that go through memory.
+#include "kernels/hopper/gemm_thin_cost.hpp"
+
+#include <bit>
+
+#include "kernels/hopper/architecture.hpp"
+#include "kernels/hopper/gemm_census.hpp"
+
+namespace ck::hopper::thin_gemm {
+namespace {
+
+// In microseconds. Blocks on one multiprocessor hide each other's waits, but not their work.
+struct Times {
+  double launch;
+  double search;  // each halving of the groups
+  double block;
+  double cluster;
+  double alone;  // how much longer a warp's work takes where no other hides its latency
+  double warp;
+  double warp_step;
+  std::array<double, 4> copied_byte;  // for each kind of Copy
+  double line;
+  double patch_depth;   // of a patch, for each element of K
+  double row_depth;     // more, for each of its thin rows
+  double shifted_read;  // more, for each 16 shifted rows
+  double output;
+  double megabyte;
+  double short_lines;  // how much slower memory is where the wide factor has the shortest
+};
+
+constexpr Times narrow_times{.launch = 5.45,
+                             .search = 0.471,
+                             .block = 0.196,
+                             .cluster = 0.286,
+                             .alone = 6.33,
+                             .warp = 0.0248,
+                             .warp_step = 0.00493,
+                             .copied_byte = {6.58e-6, 2.51e-5, 0, 2.23e-5},
+                             .line = 2.36e-5,
+                             .patch_depth = 0.000437,
+                             .row_depth = 1.22e-5,
+                             .shifted_read = 0.00011,
+                             .output = 0.000128,
+                             .megabyte = 0.303,
+                             .short_lines = 0.429};
+constexpr Times small_float_times{.launch = 5.35,
+                                  .search = 0.424,
+                                  .block = 0.0596,
+                                  .cluster = 0.305,
+                                  .alone = 3.78,
+                                  .warp = 0.05,
+                                  .warp_step = 0.00666,
+                                  .copied_byte = {1.32e-5, 2.93e-5, 2.65e-5, 0},
+                                  .line = 9.81e-5,
+                                  .patch_depth = 0.000394,
+                                  .row_depth = 0.000173,
+                                  .shifted_read = 0,
+                                  .output = 4.73e-5,
+                                  .megabyte = 0.261,
+                                  .short_lines = 0.228};
+constexpr Times large_float_times{.launch = 5.54,
+                                  .search = 0.342,
+                                  .block = 0.172,
+                                  .cluster = 0,
+                                  .alone = 2.48,
+                                  .warp = 0.112,
+                                  .warp_step = 0.00432,
+                                  .copied_byte = {3.38e-6, 2.39e-5, 1.68e-5, 0},
+                                  .line = 0.000766,
+                                  .patch_depth = 8.51e-5,
+                                  .row_depth = 0.000446,
+                                  .shifted_read = 0,
+                                  .output = 3.3e-6,
+                                  .megabyte = 0.263,
+                                  .short_lines = 0.0427};
+
+const Times& times_of(const Patching& patching) {
+  if (patching.dtype != DataType::fp32) return narrow_times;
+  return patching.is_large() ? large_float_times : small_float_times;
+}
+
+// Of the lesser of memory's time and the blocks', since few loads are under way while a block starts or ends.
+constexpr double exposed_share = 0.6;
+
+// Splits never pay for a shorter K.
+constexpr int long_k = 512;
+constexpr int plenty_of_blocks = 16;  // for each multiprocessor
+
+constexpr int least_warps = 2;
+constexpr int reserved_bytes = 1024;  // of each block's shared memory
+constexpr int bytes_per_unit = max_shared_bytes + reserved_bytes;
+
+// One product, of which `count` have as many rows, outputs and terms as the problem.
+struct Typical {
+  explicit Typical(const gemm::Problem& problem) {
+    double rows = 0;
+    double outputs = 0;
+    double terms = 0;
+    for (const gemm::Product& shape : problem.shapes) {
+      const GroupTiles whole(problem, shape, {std::max(shape.m, 1), std::max(shape.n, 1), 1});
+      if (whole.count() == 0) continue;
+      const double own_rows = shape.m * (problem.form == gemm::Form::ragged_m ? 1 : whole.products);
+      count += whole.products;
+      rows += own_rows;
+      outputs += own_rows * shape.n;
+      terms += own_rows * shape.n * shape.k / (problem.form == gemm::Form::ragged_k ? whole.products : 1);
+      longest_k = std::max(longest_k, shape.k);
+      likely_longest_k = std::max(likely_longest_k, std::min<double>(whole.most_steps * step_depth, shape.k));
+      has_uneven_rows |= shape.m != problem.shapes.front().m || own_rows < shape.m * whole.products;
+    }
+    if (count == 0) return;
+    m = rows / count;
+    n = outputs / rows;
+    k = terms / outputs;
+  }
+
+  double count = 0;
+  double m = 0;
+  double n = 0;
+  double k = 0;
+  double likely_longest_k = 0;
+  int longest_k = 0;
+  bool has_uneven_rows = false;
+};
+
+class Search {
+ public:
+  Search(const Patching& patching, const gemm::Problem& problem, const Target& target)
+      : times_(times_of(patching)),
+        problem_(problem),
+        units_(std::max(target.compute_units, 1)),
+        best_{Cut(patching, problem), INFINITY} {}
+
+  Estimate best() {
+    Cut cut = best_.cut;
+    cut.splits = std::max(problem_.split_k, 1);
+    if (product_.count == 0) {
+      cut.fit_steps(0, max_shared_bytes);
+      return {cut, 0};
+    }
+    if (!cut.patching.is_large() && product_.n < product_.m) cut.turn();
+    const double thin_rows = cut.is_turned ? product_.n : product_.m;
+    const double wide_rows = cut.is_turned ? product_.m : product_.n;
+    const int thin = cut.patching.thin;
+    for (const int warps : {least_warps, 2 * least_warps, most_warps}) {
+      cut.warps = warps;
+      for (int down = 1; down <= std::min(warps, 4) && (down == 1 || down * thin < 2 * thin_rows);
+           down *= 2) {
+        cut.thin_rows = down * thin;
+        // A thread writes one column.
+        for (cut.wide_rows = cut.patching.wide(); cut.patches() <= warps && cut.tile().columns <= 32 * warps;
+             cut.wide_rows *= 2) {
+          try_parts(cut);
+          if (cut.wide_rows >= wide_rows) break;
+        }
+        cut.wide_rows = cut.patching.wide();
+      }
+    }
+    return best_;
+  }
+
+ private:
+  struct Tiles {
+    double count;
+    double thin_rows;  // these two of an average one
+    double wide_rows;
+  };
+
+  [[nodiscard]] Tiles tiles_of(const Cut& cut) const {
+    const double down = product_.has_uneven_rows ? std::max((product_.m / cut.tile().rows) + 0.5, 1.0)
+                                                 : std::ceil(product_.m / cut.tile().rows);
+    const double across = std::ceil(product_.n / cut.tile().columns);
+    const double rows = product_.m / down;
+    const double columns = product_.n / across;
+    return {product_.count * down * across, cut.is_turned ? columns : rows, cut.is_turned ? rows : columns};
+  }
+
+  static double part_of(double k, const Cut& cut) {
+    return std::min(k, part_step * std::ceil(k / (part_step * cut.splits * cut.sharers)));
+  }
+
+  // Parts of K pay where they fill the card once or a few times.
+  void try_parts(Cut cut) {
+    const Tiles tiles = tiles_of(cut);
+    // Layers only add work to a card that is full without them.
+    if (cut.layers() > 1 && cut.warps > least_warps && tiles.count > plenty_of_blocks * units_ &&
+        product_.k < 2 * long_k)
+      return;
+    try_steps(cut, tiles);
+    if (problem_.split_k != 0) return;
+    int tried = 1;
+    for (const int blocks_per_unit : {1, 2, 4}) {
+      const auto parts = static_cast<int>(std::min(
+          {blocks_per_unit * units_ / tiles.count, product_.k / (2 * part_step), double{gemm::max_split_k}}));
+      if (parts <= tried) continue;
+      const int most = cut.patching.is_large() ? 1 : most_sharers;
+      const int sharers = std::min(parts < most_sharers ? std::min(parts, 4) : parts, most);
+      const auto with = [&](int blocks, int splits) {
+        cut.sharers = blocks;
+        cut.splits = splits;
+        try_steps(cut, tiles);
+      };
+      if (sharers > 1 && tried < most_sharers) with(sharers, 1);
+      if (parts > sharers && product_.k >= long_k) with(1, parts);
+      tried = parts;
+    }
+  }
+
+  // Steps are as long as lets all of a unit's blocks run at once, or half as many.
+  void try_steps(Cut& cut, const Tiles& tiles) {
+    const double per_unit =
+        std::ceil(tiles.count * cut.splits * cut.sharers / usable_units(units_, cut.sharers));
+    const int room = cut.patching.warps_per_unit / cut.warps;
+    const auto most = static_cast<int>(std::min<double>(per_unit, room));
+    const auto depth = static_cast<int>(part_of(product_.longest_k, cut));
+    for (const int together : {most, (most + 1) / 2}) {
+      cut.fit_steps(depth, (bytes_per_unit / together) - reserved_bytes);
+      const double time = microseconds(cut, tiles, per_unit);
+      if (time < best_.microseconds) best_ = {cut, time};
+      if (together == 1 || cut.used_stages <= 1) break;
+    }
+  }
+
+  [[nodiscard]] double microseconds(const Cut& cut, const Tiles& tiles, double per_unit) const {
+    const auto copy_us = [&](const Factor& factor, Copy copy, double rows) {
+      return (rows * cut.element_bytes * times_.copied_byte.at(static_cast<size_t>(copy))) +
+             (times_.line * (factor.lines_are_rows ? rows / cut.step_depth : 1));
+    };
+    const double load_us = copy_us(cut.thin, cut.copy_of_thin(), tiles.thin_rows) +
+                           copy_us(cut.wide, cut.copy_of_wide(), tiles.wide_rows);
+    const int thin = cut.patching.thin;
+    const double patches =
+        std::ceil(tiles.thin_rows / thin) * std::ceil(tiles.wide_rows / cut.patching.wide());
+    const int summed_rows = std::clamp<int>(std::bit_ceil(static_cast<unsigned>(std::ceil(tiles.thin_rows))),
+                                            cut.patching.is_large() ? thin / 2 : thin / 4, thin);
+    const int shifted = (cut.copy_of_thin() == Copy::shifted_chunks ? 1 : 0) +
+                        (cut.copy_of_wide() == Copy::shifted_chunks ? 2 : 0);
+    const double patch_us =
+        times_.patch_depth + (summed_rows * times_.row_depth) + (shifted * times_.shifted_read);
+    const double output_us = tiles.thin_rows * tiles.wide_rows * times_.output;
+
+    const auto work_us = [&](double depth) {
+      return times_.block +
+             (cut.warps * (times_.warp + (std::ceil(depth / cut.step_depth) * times_.warp_step))) +
+             (depth * (load_us + (patches * patch_us))) + output_us + (cut.sharers > 1 ? times_.cluster : 0);
+    };
+    const auto block_us = [&](double depth) {
+      const double own_us = (depth * patch_us / cut.layers()) + (((depth * load_us) + output_us) / cut.warps);
+      return work_us(depth) + (times_.alone * own_us);
+    };
+    const double depth = part_of(product_.k, cut);
+    const int together = std::min(cut.patching.warps_per_unit / cut.warps,
+                                  bytes_per_unit / (cut.shared_bytes() + reserved_bytes));
+    const double rounds = per_unit > 3 * together ? per_unit / together : std::ceil(per_unit / together);
+    const double waits_us =
+        std::max(rounds * block_us(depth), block_us(part_of(product_.likely_longest_k, cut)));
+
+    const double line_bytes =
+        cut.element_bytes *
+        (cut.wide.lines_are_rows ? std::min<double>(cut.step_depth, depth) : tiles.wide_rows);
+    const double memory_us =
+        megabytes_ * times_.megabyte * (1 + (times_.short_lines * 64 / std::max(line_bytes, 64.0)));
+    const double busy_us = (per_unit * work_us(depth)) + empty_blocks_us(cut, tiles);
+    return start_us_ + overlapped(overlapped(waits_us, busy_us), memory_us) +
+           (exposed_share * std::min(memory_us, std::max(waits_us, busy_us))) +
+           summing_us(problem_, cut.splits);
+  }
+
+  // The grid of ragged M has a row of tiles for every group, and a block must search to learn that it has no
+  // rows.
+  [[nodiscard]] double empty_blocks_us(const Cut& cut, const Tiles& tiles) const {
+    if (problem_.form != gemm::Form::ragged_m) return 0;
+    const double down = (product_.count * product_.m / cut.tile().rows) + problem_.count;
+    const double empty = std::max((down * std::ceil(product_.n / cut.tile().columns)) - tiles.count, 0.0);
+    return empty * cut.splits * cut.sharers / units_ * cut.warps * times_.warp;
+  }
+
+  const Times& times_;
+  const gemm::Problem& problem_;
+  Typical product_{problem_};
+  double megabytes_ = moved_bytes(problem_) * 1e-6;
+  double start_us_ =
+      times_.launch +
+      (problem_.form == gemm::Form::batched ? 0 : times_.search * std::log2(problem_.count + 1));
+  int units_;
+  Estimate best_;
+};
+
+}  // namespace
+
+Estimate estimate(const Patching& patching, const gemm::Problem& problem, const Target& target) {
+  return Search(patching, problem, target).best();
+}
+
+}  // namespace ck::hopper::thin_gemm
