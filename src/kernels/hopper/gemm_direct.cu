@@ -3,7 +3,7 @@
 #include "kernels/hopper/gemm_direct.hpp"
 #include "kernels/hopper/gemm_row_writer.cuh"
 #include "kernels/portable/gemm_work.hpp"
-#include "tile/arch/sm90_pieces.cuh"
+#include "tile/arch/sm90_cluster.cuh"
 #include "tile/arch/sm90_shared.cuh"
 #include "tile/element_types.hpp"
 #include "tile/warp_group/product.cuh"

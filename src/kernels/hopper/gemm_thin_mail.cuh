@@ -4,7 +4,7 @@
 #include "kernels/hopper/gemm_instances.hpp"
 #include "kernels/hopper/gemm_thin_arguments.hpp"
 #include "tile/arch/sm80.cuh"
-#include "tile/arch/sm90_pieces.cuh"
+#include "tile/arch/sm90_cluster.cuh"
 #include "tile/fragment.hpp"
 
 namespace ck::hopper::thin_gemm {

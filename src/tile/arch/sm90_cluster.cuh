@@ -27,19 +27,16 @@ CK_DEVICE uint32_t address_in_block(uint32_t address, int rank) {
   return remote;
 }
 
-CK_DEVICE void store_in_cluster(uint32_t address, float value) {
-  asm volatile("st.shared::cluster.f32 [%0], %1;" ::"r"(address), "f"(value) : "memory");
+CK_DEVICE void store_pair_in_cluster(uint32_t address, float low, float high) {
+  asm volatile("st.shared::cluster.v2.f32 [%0], {%1, %2};" ::"r"(address), "f"(low), "f"(high) : "memory");
 }
 
-CK_DEVICE void store_four_in_cluster(uint32_t address, const float* values) {
-  asm volatile("st.shared::cluster.v4.f32 [%0], {%1, %2, %3, %4};" ::"r"(address), "f"(values[0]),
-               "f"(values[1]), "f"(values[2]), "f"(values[3])
-               : "memory");
-}
+// A barrier of the whole block, for warps that come from different places in the code.
+CK_DEVICE void sync_block_from_anywhere() { asm volatile("barrier.sync 0;" ::: "memory"); }
 
 // Returns once all blocks of the cluster have initialised their barriers. Each warp calls it, from any place.
 CK_DEVICE void await_barriers(int blocks) {
-  asm volatile("barrier.sync 0;" ::: "memory");
+  sync_block_from_anywhere();
   if (blocks == 1) return;
   asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
   await_cluster();
@@ -58,6 +55,16 @@ CK_DEVICE void send_to_block(int rank, int& slot, int value, PhaseBarrier& arriv
                    address_in_block(shared_address(&slot), rank)),
                "r"(value), "r"(address_in_block(arrival.address(), rank))
                : "memory");
+}
+
+// The same for four floats.
+CK_DEVICE void send_four_to_block(int rank, uint32_t address, const float* values, PhaseBarrier& arrival) {
+  asm volatile(
+      "st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%1, %2, %3, %4}, [%5];" ::"r"(
+          address_in_block(address, rank)),
+      "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3]),
+      "r"(address_in_block(arrival.address(), rank))
+      : "memory");
 }
 
 // The same for a whole object, by the copy engine.

@@ -1,9 +1,7 @@
-// Single threads' moves of a few bytes, with what only Hopper offers: a cache policy, or another block as the
-// target.
+// Single threads' asynchronous copies of a word or a chunk.
 #pragma once
 
 #include "tile/arch/sm90_chunks.cuh"
-#include "tile/arch/sm90_cluster.cuh"
 #include "tile/arch/sm90_copy.cuh"
 
 namespace ck::tile {
@@ -35,23 +33,6 @@ CK_DEVICE void start_partial_piece(uint32_t to, const void* from, int bytes) {
   } else {
     start_partial_chunk(to, from, bytes);
   }
-}
-
-// Like sync_block, for warps that come from different places in the code.
-CK_DEVICE void sync_block_from_anywhere() { asm volatile("barrier.sync 0;" ::: "memory"); }
-
-CK_DEVICE void store_pair_in_cluster(uint32_t address, float low, float high) {
-  asm volatile("st.shared::cluster.v2.f32 [%0], {%1, %2};" ::"r"(address), "f"(low), "f"(high) : "memory");
-}
-
-// Like send_to_block, for four floats.
-CK_DEVICE void send_four_to_block(int rank, uint32_t address, const float* values, PhaseBarrier& arrival) {
-  asm volatile(
-      "st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%1, %2, %3, %4}, [%5];" ::"r"(
-          address_in_block(address, rank)),
-      "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3]),
-      "r"(address_in_block(arrival.address(), rank))
-      : "memory");
 }
 
 }  // namespace ck::tile
