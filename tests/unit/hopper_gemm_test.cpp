@@ -6,6 +6,7 @@
 
 #include "base/message.hpp"
 #include "kernels/hopper/architecture.hpp"
+#include "kernels/hopper/gemm_cost.hpp"
 #include "kernels/hopper/gemm_math.hpp"
 #include "kernels/hopper/gemm_tile_order.hpp"
 #include "unit/fixture.hpp"
@@ -24,20 +25,21 @@ int64_t count_of(std::string_view kernel, const char* op, const std::string& att
 }
 
 TEST_CASE("the snake visits every tile once, and a pair shares what it says") {
-  const uint32_t across = GENERATE(1, 2, 5);
+  const uint32_t across = GENERATE(1, 2, 5, 43);
+  const Sharing usual = GENERATE(Sharing::a, Sharing::b);
   for (uint32_t down = 1; down <= 60; ++down) {
-    CAPTURE(down, across);
+    CAPTURE(down, across, usual);
     const TileSnake snake{down, across};
     std::set<std::pair<int, int>> seen;
     bool is_right = true;
     for (uint32_t tile = 0; tile < snake.size(); ++tile) {
-      const auto [row, column, sharing] = snake.place_of(tile);
+      const auto [row, column, sharing] = snake.place_of(tile, usual);
       if (std::cmp_less(row, down) && std::cmp_less(column, across)) seen.emplace(row, column);
       if ((tile ^ 1) >= snake.size()) {
         is_right &= sharing == Sharing::none;
         continue;
       }
-      const TileSnake::Place other = snake.place_of(tile ^ 1);
+      const TileSnake::Place other = snake.place_of(tile ^ 1, usual);
       is_right &= other.sharing == sharing && sharing != Sharing::none &&
                   (sharing == Sharing::a ? other.row == row : other.column == column);
     }
@@ -67,13 +69,37 @@ TEST_CASE("a large product runs in pairs of wide tiles, and a deep one is split"
   CHECK(count_of("gemm_split_sum_bf16", "gemm", "m=256 n=256 k=65536 split_k=1") == 0);
 }
 
+GemmEstimate estimate_of(const GemmTiling& tiling, const std::string& attributes) {
+  const Plan plan("gemm", "cuda:sm_90", test::AttributeList("dtype=bf16 " + attributes).attributes());
+  return estimate(tiling, gemm::problem_of(*plan.blueprint().problem), {Backend::cuda, "sm_90", 132});
+}
+
+// These two have the sizes of conformance tests, which can't see what a plan chose.
+TEST_CASE("tiles are narrowed where that adds no round") {
+  for (const int width : {32, 48, 80, 96, 112, 144, 160, 176, 208, 224, 240}) {
+    const GemmTiling& tiling = *std::ranges::find(gemm_tilings, round_up(width, 64), &GemmTiling::columns);
+    const std::string n = std::to_string(2 * width);
+    CHECK(estimate_of(tiling, "batch=66 m=72 k=192 b_layout=col split_k=1 n=" + n).width == width);
+  }
+  const std::string splits = GENERATE("1", "2");
+  for (const GemmTiling& tiling : gemm_tilings) {
+    if (tiling.columns == 64) continue;
+    CHECK(estimate_of(tiling, "m=136 n=600 k=1032 b_layout=col split_k=" + splits).width < tiling.columns);
+  }
+}
+
+TEST_CASE("pairs share the operand that is dearer to load") {
+  CHECK(estimate_of({128, 64, 8}, "m=6280 n=280 k=1160 b_layout=col split_k=1").sharing == Sharing::a);
+  CHECK(estimate_of({64, 128, 8}, "m=6280 n=256 k=1152 b_layout=col split_k=1").sharing == Sharing::b);
+}
+
 TEST_CASE("only operands that the copy engine can't take, or takes slowly, are packed") {
   const auto [op, attributes, packed] = GENERATE(table<const char*, std::string, int>({
       {"gemm", "m=1200 n=1200 k=304 a_layout=col b_layout=col", 0},
       {"gemm", "m=1200 n=1201 k=304 b_layout=col", 0},
       {"gemm", "m=1200 n=1201 k=304", 1},
       {"gemm", "m=1200 n=1200 k=304 alignment=2", 2},
-      {"gemm", "m=4096 n=4096 k=4104 b_layout=col", 1},
+      {"gemm", "m=4096 n=4104 k=4096", 1},
       {"gemm", "m=8192 n=8192 k=4104 b_layout=col", 2},
       {"grouped_gemm", "group_m=64,1024 n=4096 k=4104 b_layout=col", 1},
       {"gemm", "m=64 n=8192 k=4104 b_layout=col", 0},

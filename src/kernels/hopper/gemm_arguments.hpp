@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include "base/fast_divisor.hpp"
 #include "kernels/hopper/gemm_tile_order.hpp"
 #include "ops/gemm/arguments.hpp"
 #include "tile/tensor_map.hpp"
@@ -72,6 +73,8 @@ struct EarlyFetch {
 
 struct GemmArguments {
   MappedProduct whole{};
+  tile::TensorMap e_of_last_panel{};  // where that is narrower than the others
+  FastDivisor tile_width;
   EarlyFetch early[2]{};
   const MappedProduct* list = nullptr;
   gemm::Offsets offsets;
@@ -79,13 +82,16 @@ struct GemmArguments {
   bool splits_take_turns = false;  // at the steps through K; else each has a run of them
   SoleRound sole_round;
   int products = 0;
-  int splits = 1;
+  FastDivisor splits;
   int cluster_size = 1;
+  Sharing usual_sharing = Sharing::none;
   int most_tickets = 0;
-  int first_halved = 0;    // from here on, two tickets share the rows of a tile
-  int* tickets = nullptr;  // starts at 0; null where clusters take the tickets in turn
+  int first_halved = 0;     // from here on, two tickets share the rows of a tile
+  int* tickets = nullptr;   // starts at 0; null where clusters take the tickets in turn
+  bool draws_late = false;  // so that a ticket goes to a block that will soon be free; else well ahead
 
   bool writes_fp32 = false;
+  bool has_epilogue = false;
   int64_t output_batch_stride = 0;
   int64_t split_stride = 0;
   gemm::Epilogue epilogue;

@@ -1,11 +1,14 @@
-// GEMM in all its forms. Blocks are persistent. Two warps load; each computing warp group owns 64 rows of a
-// tile. Blocks may come in pairs, which work on neighbouring tiles and load what those share only once.
+// GEMM in all its forms. Blocks are persistent. One warp deals the work, two load A and B, and one the bias.
+// Each computing warp group owns 64 rows of a tile. Blocks may come in pairs, which work on neighbouring
+// tiles and load what those share only once.
 #pragma once
 
 #include "kernels/hopper/architecture.hpp"
 #include "kernels/hopper/entries.hpp"
+#include "kernels/hopper/gemm_dealer.cuh"
 #include "kernels/hopper/gemm_loader.cuh"
 #include "kernels/hopper/gemm_output.cuh"
+#include "kernels/hopper/gemm_step.cuh"
 #include "tile/element_types.hpp"
 
 namespace ck::hopper {
@@ -22,13 +25,16 @@ struct Gemm {
   // With three warp groups an equal share is 168 registers, too few for wide tiles.
   static constexpr bool deals_registers = (tile_rows > rows_per_group) && (tile_columns > 128);
 
-  using Box = SharedView<Element, rows_per_group, step_depth>;
-  using Loader = GemmLoader<tile_rows, tile_columns, stages>;
+  using Sums = Accumulator<tile_columns>;
+  using Pipe = GemmPipe<tile_rows, tile_columns, stages>;
+  using Dealer = GemmDealer<Pipe>;
+  using Loader = GemmLoader<Pipe>;
+  using Products = StepProducts<Element, Pipe>;
   using Output = GemmOutput<Element, tile_columns>;
 
   struct Shared {
     Output::Staging staging[warps];
-    Loader::Pipe pipe;
+    Pipe pipe;
   };
 
   // One computing warp.
@@ -38,91 +44,47 @@ struct Gemm {
         : pipe_(shared.pipe),
           args_(args),
           warp_(warp),
-          operands_(pipe_.operand_ring, args.cluster_size),
+          products_(pipe_, warp / warps_per_group, args.cluster_size),
           output_(shared.staging[warp], args) {}
 
     CK_DEVICE void run() {
-      for (bool is_rehearsal = args_.epilogue.is_identity();; is_rehearsal = false) {
+      for (bool is_rehearsal = true;; is_rehearsal = false) {
         GemmWork work = is_rehearsal ? rehearsal() : uniform_fields(pipe_.work[works_.acquire()]);
         const bool has_rows = work.rows.size() > warp_ / warps_per_group * rows_per_group;
-        work.rows = work.rows.part(warp_, rows_per_warp);
-        if (work.rows.empty() && !is_rehearsal) work.columns = {};
-        output_.expect(work);
-        Accumulator<tile_columns> sums;
+        work.rows = short_part(work.rows, warp_, rows_per_warp);
+        epilogue_.expect(work);
+        Sums sums;
         if (has_rows && work.steps > 0) {
-          sum_up(sums, work);
+          products_.sum_up(sums, work.traits, work.columns.size(), work.steps, output_);
         } else {
-          keep_in_step(work.steps);
+          products_.skip(work.steps);
           sums.clear();
           pin_tile(sums);
         }
         if (!is_rehearsal) works_.release();
-        while (output_.has_unsent()) output_.send_some();
+        output_.send_held();
         if (work.product == GemmWork::finished) break;
-        output_.take(work, sums);
-        if (output_.has_unsent()) output_.send_some();
+        if (args_.has_epilogue && !is_rehearsal) epilogue_.scale_and_add_bias(sums);
+        if (work.rows.empty() && !is_rehearsal) work.columns = {};
+        output_.take(work, sums, epilogue_);
       }
       await_store_reads();
     }
 
    private:
     // A tile without rows. It brings the code that stores results into the cache while the first loads are
-    // under way. An epilogue would take longer than they do.
+    // under way.
     [[nodiscard]] CK_DEVICE GemmWork rehearsal() const {
       const ProductSizes& sizes = args_.whole.sizes;
       return {.product = 0, .columns = {0, std::min(sizes.n, int{panel_columns})}, .traits = sizes.traits};
     }
 
-    // The matrix instruction has the layouts in its encoding, so each pair of them has a loop of its own.
-    CK_DEVICE void sum_up(Accumulator<tile_columns>& sums, const GemmWork& work) {
-      const auto with_left = [&]<class Left>(Left) {
-        if (work.traits.has(CK_GEMM_B, Trait::sums_across_lines)) {
-          sum_up<Left, SharedView<Element, step_depth, tile_columns>>(sums, work.steps);
-        } else {
-          sum_up<Left, Transposed<SharedView<Element, tile_columns, step_depth>>>(sums, work.steps);
-        }
-      };
-      if (work.traits.has(CK_GEMM_A, Trait::sums_across_lines)) {
-        with_left(Transposed<Box>{});
-      } else {
-        with_left(Box{});
-      }
-    }
-
-    template <class Left, class Right>
-    CK_DEVICE void sum_up(Accumulator<tile_columns>& sums, int steps) {
-      const auto a = [&](int stage) {
-        return Left{pipe_.a[stage].view().address + (warp_ / warps_per_group * panel_bytes)};
-      };
-      const auto b = [&](int stage) { return Right{pipe_.b[stage].view().address}; };
-      int stage = operands_.acquire();
-      multiply(sums, a(stage), b(stage));
-#pragma unroll 1
-      for (int step = 1; step < steps; ++step) {
-        stage = operands_.acquire();
-        multiply_add(sums, a(stage), b(stage));
-        finish<1>();
-        operands_.release();
-        // Every other step, so that the copy engine has emptied the staging memory.
-        if (step % 2 == 1 && output_.has_unsent()) output_.send_some();
-      }
-      finish(sums);
-      operands_.release();
-    }
-
-    CK_DEVICE void keep_in_step(int steps) {
-#pragma unroll 1
-      for (int step = 0; step < steps; ++step) {
-        operands_.acquire();
-        operands_.release();
-      }
-    }
-
-    Loader::Pipe& pipe_;
+    Pipe& pipe_;
     const GemmArguments& args_;
     int warp_;
-    RingReader<Loader::Pipe::work_stages> works_{pipe_.work_ring};
-    ClusterRingReader<stages> operands_;
+    RingReader<Pipe::work_stages> works_{pipe_.work_ring};
+    Products products_;
+    TileEpilogue<Element, tile_columns> epilogue_{pipe_.bias, args_};
     Output output_;
   };
 };
@@ -137,16 +99,22 @@ __global__ void __launch_bounds__(Gemm<Element, Instance>::threads, 1)
   if (warp < warps_per_group) {
     if constexpr (Kernel::deals_registers) shrink_registers_to<56>();
     if (warp == 0) {
-      typename Kernel::Loader(shared.pipe, args, 0).lead();
-    } else if (warp == 1) {
-      prefetch_maps(args);
-      typename Kernel::Loader(shared.pipe, args, 1).follow();
+      typename Kernel::Dealer(shared.pipe, args).run();
     } else {
-      fetch_own_share(args.early[warp - 2]);
+      if (warp == 1) {
+        prefetch_maps(args);
+      } else {
+        fetch_own_share(args.early[warp - 2]);
+      }
       await_barriers(args.cluster_size);
+      if (warp <= Kernel::Pipe::operand_warps) {
+        typename Kernel::Loader(shared.pipe, args, warp - 1).run();
+      } else if (args.has_epilogue) {
+        load_biases<Element>(shared.pipe, args.epilogue);
+      }
     }
   } else {
-    if (warp == warps_per_group && elect_one()) shared.pipe.init(Kernel::warps, args.cluster_size);
+    if (warp == warps_per_group && elect_one()) shared.pipe.init(Kernel::warps, args);
     sync_warp();
     await_barriers(args.cluster_size);
     await_previous_kernel();

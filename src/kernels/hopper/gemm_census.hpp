@@ -10,9 +10,16 @@
 
 namespace ck::hopper {
 
-// Two limits that hold at once take longer than either, and most so where they are alike.
-inline double overlapped(double a, double b) {
-  return std::sqrt(std::sqrt((a * a * a * a) + (b * b * b * b)));
+// Limits that hold at once take longer than any of them, and most so where they are alike.
+template <class... Limits>
+double overlapped(Limits... limits) {
+  return std::sqrt(std::sqrt((((limits * limits) * (limits * limits)) + ...)));
+}
+
+// Of ragged M. A few rows gather in fewer groups, and to expect too many would leave the card idle.
+inline int groups_with_rows(const gemm::Problem& problem) {
+  constexpr int least_mean_rows = 4;
+  return std::min(problem.count, ceil_div(problem.shapes.front().m, least_mean_rows));
 }
 
 // The tiles of one group of a list, or of all products of another form. Ragged groups are taken to have a
@@ -25,7 +32,7 @@ struct GroupTiles {
     };
     const bool is_ragged_m = problem.form == gemm::Form::ragged_m;
     const int repeats = problem.form == gemm::Form::list ? 1 : problem.count;
-    products = is_ragged_m ? std::min(repeats, shape.m) : repeats;
+    products = is_ragged_m ? groups_with_rows(problem) : repeats;
     down = pieces(shape.m, tiling.rows, is_ragged_m ? products : 1);
     across = ceil_div(shape.n, tiling.columns);
     if (count() == 0) return;
@@ -63,17 +70,21 @@ struct TileCensus {
   double most_steps = 0;
 };
 
-// Of A, B and E, each moved once. The B of a group without rows is not read.
+// Of a shape's A or B, read once. The B of a group without rows is not read.
+inline double input_bytes(const gemm::Problem& problem, const gemm::Product& shape, ck_gemm_tensor operand) {
+  if (shape.m == 0) return 0;
+  const bool is_a = operand == CK_GEMM_A;
+  double repeats = problem.form == gemm::Form::batched ? problem.count : 1;
+  if (problem.form == gemm::Form::ragged_m && !is_a) repeats = groups_with_rows(problem);
+  return repeats * shape.k * (is_a ? shape.m : shape.n) * static_cast<double>(size_of(problem.dtype));
+}
+
+// Of A, B and E, each moved once.
 inline double moved_bytes(const gemm::Problem& problem) {
-  const double repeats = problem.form == gemm::Form::batched ? problem.count : 1;
-  double inputs = 0;
-  for (const gemm::Product& shape : problem.shapes) {
-    const double b_repeats =
-        problem.form == gemm::Form::ragged_m ? std::min(problem.count, shape.m) : repeats;
-    if (shape.m > 0) inputs += shape.k * ((repeats * shape.m) + (b_repeats * shape.n));
-  }
-  return (inputs * static_cast<double>(size_of(problem.dtype))) +
-         (static_cast<double>(problem.output_count) * static_cast<double>(size_of(problem.out_dtype)));
+  double bytes = static_cast<double>(problem.output_count) * static_cast<double>(size_of(problem.out_dtype));
+  for (const gemm::Product& shape : problem.shapes)
+    bytes += input_bytes(problem, shape, CK_GEMM_A) + input_bytes(problem, shape, CK_GEMM_B);
+  return bytes;
 }
 
 // A cluster stays within one part of the card, and larger ones leave some of each part idle.

@@ -2,146 +2,290 @@
 #include "kernels/hopper/gemm_cost.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "kernels/hopper/gemm_census.hpp"
 #include "kernels/hopper/gemm_operand.hpp"
+#include "kernels/hopper/gemm_search.hpp"
 
 namespace ck::hopper {
 namespace {
 
-// A line is 128 bytes of A or B.
-constexpr double launch_us = 6.0;
-constexpr double groups_us = 0.58;  // to read offsets or a list
-constexpr double pairing_us = 0.6;
-constexpr double tile_us = 0.41;
-constexpr double tile_us_per_sum = 1.4e-5;
-constexpr double tile_us_per_stored_sum = 3.4e-5;
-constexpr double tile_us_per_unaligned_sum = 3.3e-5;  // these two come on top
-constexpr double tile_us_per_partial_sum = 6.9e-5;
-constexpr double splitting_us = 0.46;
-constexpr double step_us_per_sum = 1.7e-5;
-constexpr double least_step_us = 0.072;
-constexpr double step_us_per_line = 2.7e-4;
-constexpr double step_us_per_loaded_line = 2.1e-4;
-constexpr double cached_lines_per_us = 7.6e4;
-constexpr double split_sector_penalty = 0.77;  // lines
-constexpr double split_cache_line_penalty = 0.39;
-constexpr double uneven_end = 0.5;  // of the deepest tile, where depths differ
-constexpr double memory_bytes_per_us = 2.9e6;
-constexpr double packing_us = 2.8;
-constexpr double packed_bytes_per_us = 1.27e6;
+// Once in a launch.
+constexpr double launch_us = 5.71;
+constexpr double launch_us_per_column = 0.00599;  // of a tile, since nothing hides the last one's stores
+constexpr double groups_us = 0.783;               // to read offsets or a list
+constexpr double pairing_us = 0.28;
+constexpr double splitting_us = 0.754;
+constexpr double packing_us = 2.55;
+constexpr double packing_us_per_element = 1.52e-6;
 
-// Memory serves pairs of more splits slowly.
-constexpr int most_paired_splits = 4;
+// Once in a tile.
+constexpr double tile_us = 0.43;
+constexpr double tile_us_per_column = 0.00121;
+constexpr double tile_us_per_unaligned_sum = 0.000109;
+constexpr double tile_us_per_biased_sum = 2.54e-5;
+constexpr double tile_us_per_activated_sum = 7.09e-5;
 
+// Once in a step. A line is 128 bytes of A or B.
+constexpr double shared_us_per_line = 0.000485;  // that is written to shared memory, or read there
+constexpr double busy_slowdown = 0.192;          // since the clock falls as the card fills
+constexpr double trip_us = 1.26;                 // of a load, which the stages share
+constexpr double cache_us_per_line = 1.32e-5;    // of all blocks
+constexpr double split_sector_penalty = 0.799;   // lines
+constexpr double split_cache_line_penalty = 0.353;
+constexpr double least_bytes = 512;
+constexpr double crowded_bytes = 8e3;  // a line costs twice as much in an operand of this size
+
+// Memory.
+constexpr double us_per_input_byte = 3.7e-7;
+constexpr double us_per_output_byte = 3.61e-7;
+constexpr double us_per_partial_byte = 3.68e-7;
+constexpr double split_output_penalty = 0.525;  // of rows that split sectors
+constexpr double reread_along_k = 0.127;        // of cache lines that two steps share
+constexpr double reread_panels = 0.192;         // that two neighbouring tiles share
+
+// Where tiles differ: how much of the deepest one is left when the work runs out.
+constexpr double uneven_depths_end = 0.119;
+constexpr double uneven_rows_end = 0.0256;
+constexpr double deepest_share = 1.45;  // of ragged groups, in equal shares
+
+// How the tiles of a group load A or B.
+struct Loads {
+  MatrixLines matrix;
+  bool sums_across_lines;
+  bool boxes_split_cache_lines;
+  double lines;  // of one step of all tiles
+  double bytes;
+};
+
+// The sums of those over all groups.
+struct Traffic {
+  void add(const Loads& loads, bool aligns_lines) {
+    const MatrixLines& matrix = loads.matrix;
+    const bool is_packed = matrix.is_packed(aligns_lines);
+    const bool splits = (!is_packed && matrix.splits_cache_lines()) || loads.boxes_split_cache_lines;
+    if (is_packed)
+      before_us += packing_us + (packing_us_per_element * static_cast<double>(matrix.elements()));
+    requests += loads.lines * (1 + (!is_packed && matrix.splits_sectors() ? split_sector_penalty : 0) +
+                               (splits ? split_cache_line_penalty : 0));
+    bytes += loads.bytes;
+    if (splits) (loads.sums_across_lines ? split_bytes_across_k : split_bytes_along_k) += loads.bytes;
+  }
+
+  double requests = 0;  // lines, by what they are worth to the L2 cache
+  double bytes = 0;
+  double split_bytes_along_k = 0;
+  double split_bytes_across_k = 0;
+  double before_us = 0;  // of packing
+};
+
+// Of one width.
 class Model {
  public:
-  Model(const GemmTiling& tiling, const gemm::Problem& problem, const Target& target)
-      : tiling_(tiling), problem_(problem), blocks_(std::max(target.compute_units, 2)) {
+  Model(const GemmTiling& tiling, int width, const gemm::Problem& problem, const Target& target)
+      : tiling_(tiling),
+        width_(width),
+        problem_(problem),
+        blocks_(std::max(target.compute_units / 2 * 2, 2)) {
     for (int group = 0; group < std::ssize(problem.shapes); ++group) add(group);
   }
 
   [[nodiscard]] bool is_empty() const { return census_.tiles == 0; }
+  [[nodiscard]] bool can_align(ck_gemm_tensor operand) const {
+    return aligned_[operand].before_us > as_given_[operand].before_us;
+  }
 
   // The most splits that fit in so many rounds.
-  [[nodiscard]] int splits_filling(double rounds, int cluster_size) const {
-    const double splits = std::min(rounds / rounds_per_split(cluster_size), census_.most_steps);
+  [[nodiscard]] int splits_filling(double rounds, Sharing sharing) const {
+    const double splits = std::min(rounds / rounds_per_split(sharing), census_.most_steps / 2);
     return static_cast<int>(std::clamp<double>(splits, 1, gemm::max_split_k));
   }
 
-  [[nodiscard]] GemmEstimate with(int splits, int cluster_size) const {
-    const double exact_rounds = rounds_per_split(cluster_size) * splits;
-    const double rounds = std::ceil(exact_rounds - 1e-9);
-    const bool halves = problem_.form == gemm::Form::batched && tiling_.warp_groups() == 2 && rounds > 1 &&
-                        rounds - exact_rounds >= 0.5;
-    const double rows = census_.rows / census_.tiles;
-    const double columns = census_.columns / census_.tiles;
-    // A step waits for the tensor cores, for the copy engine, or for the L2 cache, which the busy blocks
-    // share.
-    const double lines = (lines_ - (cluster_size > 1 ? shared_lines_ / 2 : 0)) / census_.tiles;
-    const double cache_us = census_.tiles * splits / rounds * lines / cached_lines_per_us;
-    const double feeding_us = least_step_us + (step_us_per_line * (tiling_.rows + tiling_.columns)) +
-                              (step_us_per_loaded_line * (rows + columns));
-    const double unaligned_us = problem_.shapes.front().n % 8 == 0 ? 0 : tile_us_per_unaligned_sum;
-    const double stores_us =
-        (tile_us_per_sum * tiling_.rows * tiling_.columns) +
-        (rows * columns * (tile_us_per_stored_sum + (splits > 1 ? tile_us_per_partial_sum : unaligned_us)));
-    const auto tile = [&](double steps, double share) {
-      const double sums = std::min(tiling_.rows * share, 64 * std::ceil(rows / 64)) * tiling_.columns;
-      const double step_us = overlapped(std::max(step_us_per_sum * sums, feeding_us), cache_us);
-      return tile_us + (share * stores_us) + (std::ceil(steps / splits) * step_us);
-    };
+  // Fills in the rest.
+  [[nodiscard]] GemmEstimate of(GemmEstimate plan) const {
+    plan.width = width_;
+    const Traffic& a = (plan.aligns_a ? aligned_ : as_given_)[CK_GEMM_A];
+    const Traffic& b = (plan.aligns_b ? aligned_ : as_given_)[CK_GEMM_B];
+    const Tile tile = tile_of(plan, a, b);
+    const double rounds = rounds_per_split(plan.sharing) * plan.splits;
+    const double whole_rounds = std::max(std::ceil(rounds - 1e-9) - 1, 0.0);
+    const double last_round = rounds - whole_rounds;
+    plan.halves_last_round = problem_.form == gemm::Form::batched && tiling_.warp_groups() == 2 &&
+                             whole_rounds > 0 && last_round <= 0.5;
+
     const double steps = census_.steps / census_.tiles;
-    const double deepest_us = tile(census_.most_steps, 1);
-    const double all_rounds_us = ((rounds - 1) * tile(steps, 1)) + tile(steps, halves ? 0.5 : 1) +
-                                 (census_.most_steps > steps + 1 ? uneven_end * deepest_us : 0);
-    const double before_us = launch_us + (problem_.form == gemm::Form::batched ? 0 : groups_us) +
-                             (pairing_us * (cluster_size - 1)) + (splits > 1 ? splitting_us : 0) +
-                             packing_us_;
-    const double main_us = overlapped(std::max(all_rounds_us, deepest_us), bytes_ / memory_bytes_per_us);
-    return {splits, cluster_size, halves, before_us + main_us + summing_us(problem_, splits)};
+    plan.mean_steps = steps / plan.splits;
+    const double own_steps = std::ceil(steps / plan.splits);
+    const double most_steps =
+        problem_.form == gemm::Form::ragged_k
+            ? std::min<double>(deepest_share * steps, ceil_div(problem_.shapes[0].k, step_depth))
+            : census_.most_steps;
+    const bool rows_differ = problem_.form == gemm::Form::ragged_m && products_ > 1;
+    const double most_groups = std::ceil(census_.rows / census_.tiles / panel_span);
+    const double groups = (most_groups + (warp_groups_ / census_.tiles)) / 2;
+    const double memory_us = this->memory_us(plan, a, b);
+    double main_us = 0;
+    if (rows_differ || (problem_.form != gemm::Form::ragged_m && most_steps > steps + 1)) {
+      const double fill = std::min(rounds, 1.0);
+      const double deepest_us =
+          tile.us((rows_differ ? steps : most_steps) / plan.splits, fill, most_groups, false);
+      const double all_us = rounds * tile.us(own_steps, fill, groups, false);
+      main_us = overlapped(std::max(all_us, deepest_us), memory_us) +
+                ((rows_differ ? uneven_rows_end : uneven_depths_end) * deepest_us);
+    } else {
+      const bool halves = plan.halves_last_round;
+      const double last_us =
+          tile.us(own_steps, (halves ? 2 : 1) * last_round, halves ? 1 : most_groups, halves);
+      main_us = overlapped(last_us, memory_us * last_round / rounds);
+      if (whole_rounds > 0)
+        main_us += whole_rounds * overlapped(tile.us(own_steps, 1, groups, false), memory_us / rounds);
+    }
+    plan.microseconds = ends_us(plan) + a.before_us + b.before_us + main_us;
+    return plan;
   }
 
  private:
+  // An average one.
+  struct Tile {
+    double rows;
+    double columns;
+    double multiplied_columns;
+    double a_share;     // of the requests
+    double cache_us;    // for a step of all blocks
+    double waiting_us;  // the least that a step takes
+    double storing_us;
+
+    // A step waits for shared memory, for its loads, or for the L2 cache. So much of the card is busy.
+    [[nodiscard]] double us(double steps, double fill, double warp_groups, bool is_half) const {
+      const double share = is_half ? 0.5 : 1;
+      const double lines = (warp_groups * (panel_span + multiplied_columns)) + (share * rows) + columns;
+      const double own_us = shared_us_per_line * lines * (1 + (busy_slowdown * fill));
+      const double step_us = overlapped(own_us, waiting_us, cache_us * fill * (1 - ((1 - share) * a_share)));
+      return tile_us + (share * storing_us) + (steps * step_us);
+    }
+  };
+
   void add(int index) {
-    const GroupTiles group(problem_, problem_.shapes[index], tiling_);
+    const gemm::Product& shape = problem_.shapes[index];
+    const GroupTiles group(problem_, shape, {tiling_.rows, width_, tiling_.stages});
     if (group.count() == 0) return;
     census_.add(group);
+    products_ += group.products;
     pairs_ += group.products * std::ceil(group.down * group.across / 2);
-    const int slot = gemm::slots_per_group * index;
-    const double a_lines = group.count() * group.rows * add_input(slot + CK_GEMM_A);
-    const double b_lines = group.count() * group.columns * add_input(slot + CK_GEMM_B);
-    lines_ += a_lines + b_lines;
-    if (group.down * group.across > 1) shared_lines_ += group.down > 1 ? b_lines : a_lines;
+    warp_groups_ +=
+        group.count() * GroupTiles(problem_, shape, {panel_span, width_, tiling_.stages}).down / group.down;
+    multiplied_columns_ +=
+        group.count() * std::clamp(round_up(shape.n, width_step), tiling_.least_columns(), width_);
+    const double sums = group.count() * group.rows * group.columns;
+    if (shape.n % 8 != 0) unaligned_sums_ += sums;
+    if (shape.n % 16 == 8) sums_in_split_sectors_ += sums;
+    if (group.across > 1) with_neighbours_[CK_GEMM_A] += group.count();
+    if (group.down > 1) with_neighbours_[CK_GEMM_B] += group.count();
+    for (const ck_gemm_tensor operand : {CK_GEMM_A, CK_GEMM_B}) {
+      const bool is_a = operand == CK_GEMM_A;
+      const MatrixLines matrix = MatrixLines::of(problem_, (gemm::slots_per_group * index) + operand);
+      const bool sums_across_lines = matrix.are_columns == is_a;
+      // Across K, boxes are whole panels, and those of a narrowed tile start in the middle of cache lines.
+      const bool is_cut = sums_across_lines && !is_a && width_ % panel_span != 0;
+      double span = is_a ? group.rows : group.columns;
+      if (is_cut) span = std::min(round_up(width_, panel_span), shape.n);
+      if (sums_across_lines && is_a && shape.m > panel_span) span = panel_span * std::ceil(span / panel_span);
+      const Loads loads{.matrix = matrix,
+                        .sums_across_lines = sums_across_lines,
+                        .boxes_split_cache_lines = is_cut && group.across > 1,
+                        .lines = group.count() * span,
+                        .bytes = input_bytes(problem_, shape, operand)};
+      as_given_[operand].add(loads, false);
+      aligned_[operand].add(loads, true);
+    }
   }
 
-  // Gives what loading a line of it is worth.
-  double add_input(int slot) {
-    const MatrixLines lines = MatrixLines::of(problem_, slot);
-    if (lines.needs_packing())
-      packing_us_ += packing_us + (2 * static_cast<double>(lines.elements()) / packed_bytes_per_us);
-    return 1 + (lines.splits_sectors() ? split_sector_penalty : 0) +
-           (lines.splits_cache_lines() ? split_cache_line_penalty : 0);
+  [[nodiscard]] double rounds_per_split(Sharing sharing) const {
+    return (sharing == Sharing::none ? census_.tiles : 2 * pairs_) / blocks_;
   }
 
-  [[nodiscard]] double rounds_per_split(int cluster_size) const {
-    const int clusters = blocks_ / cluster_size;
-    return (cluster_size > 1 ? pairs_ : census_.tiles) / clusters;
+  // How many of the tiles share the operand with their pair. They share the other one where they must.
+  [[nodiscard]] double shared_by(Sharing sharing, ck_gemm_tensor operand) const {
+    if (sharing == Sharing::none) return 0;
+    const double own = with_neighbours_[operand] / census_.tiles;
+    const double other = with_neighbours_[1 - operand] / census_.tiles;
+    return (sharing == Sharing::a) == (operand == CK_GEMM_A) ? own : own * (1 - other);
   }
 
-  const GemmTiling& tiling_;
+  [[nodiscard]] Tile tile_of(const GemmEstimate& plan, const Traffic& a, const Traffic& b) const {
+    const double rows = census_.rows / census_.tiles;
+    const double columns = census_.columns / census_.tiles;
+    const double a_requests = a.requests / census_.tiles * (1 - (shared_by(plan.sharing, CK_GEMM_A) / 2));
+    const double b_requests = b.requests / census_.tiles * (1 - (shared_by(plan.sharing, CK_GEMM_B) / 2));
+    // A tiny operand lies in a few parts of the cache, where all blocks queue for it.
+    const double queued = (a_requests * (1 + (crowded_bytes / (a.bytes + least_bytes)))) +
+                          (b_requests * (1 + (crowded_bytes / (b.bytes + least_bytes))));
+    const double finished =
+        panel_span * panel_span * std::ceil(rows / panel_span) * std::ceil(columns / panel_span);
+    const bool is_slow =
+        problem_.activation != gemm::Activation::none && problem_.activation != gemm::Activation::relu;
+    const double epilogue_us = (problem_.has_bias || problem_.has_c ? tile_us_per_biased_sum : 0) +
+                               (is_slow ? tile_us_per_activated_sum : 0);
+    const double sums_us =
+        plan.splits > 1
+            ? 0
+            : (finished * epilogue_us) + (unaligned_sums_ / census_.tiles * tile_us_per_unaligned_sum);
+    return {.rows = rows,
+            .columns = columns,
+            .multiplied_columns = multiplied_columns_ / census_.tiles,
+            .a_share = a.requests / (a.requests + b.requests),
+            .cache_us = cache_us_per_line * blocks_ * queued,
+            .waiting_us = trip_us / tiling_.stages,
+            .storing_us = (tile_us_per_column * tiling_.columns) + sums_us};
+  }
+
+  [[nodiscard]] double memory_us(const GemmEstimate& plan, const Traffic& a, const Traffic& b) const {
+    const auto read_bytes = [](const Traffic& traffic, double span) {
+      return traffic.bytes + (reread_along_k * traffic.split_bytes_along_k) +
+             (reread_panels * panel_span / span * traffic.split_bytes_across_k);
+    };
+    const double inputs = read_bytes(a, tiling_.rows * (1 + shared_by(plan.sharing, CK_GEMM_B))) +
+                          read_bytes(b, width_ * (1 + shared_by(plan.sharing, CK_GEMM_A)));
+    const double outputs =
+        static_cast<double>(problem_.output_count) + (split_output_penalty * sums_in_split_sectors_);
+    return (us_per_input_byte * inputs) +
+           (plan.splits > 1
+                ? 0
+                : us_per_output_byte * outputs * static_cast<double>(size_of(problem_.out_dtype)));
+  }
+
+  [[nodiscard]] double ends_us(const GemmEstimate& plan) const {
+    const double partial_bytes = sizeof(float) * static_cast<double>(problem_.output_count) * plan.splits;
+    return launch_us + (launch_us_per_column * tiling_.columns) +
+           (problem_.form == gemm::Form::batched ? 0 : groups_us) +
+           (plan.sharing == Sharing::none ? 0 : pairing_us) +
+           (plan.splits > 1
+                ? splitting_us + (us_per_partial_byte * partial_bytes) + summing_us(problem_, plan.splits)
+                : 0);
+  }
+
+  GemmTiling tiling_;
+  int width_;
   const gemm::Problem& problem_;
   int blocks_;
-  double bytes_ = moved_bytes(problem_);
   TileCensus census_;
+  double products_ = 0;
   double pairs_ = 0;
-  double lines_ = 0;         // of one step of all tiles
-  double shared_lines_ = 0;  // those of them that a pair has in common
-  double packing_us_ = 0;
+  double warp_groups_ = 0;  // that have rows, in all tiles
+  double multiplied_columns_ = 0;
+  double unaligned_sums_ = 0;
+  double sums_in_split_sectors_ = 0;
+  std::array<double, 2> with_neighbours_{};  // the tiles that have one with the same A, and the same B
+  std::array<Traffic, 2> as_given_;          // these two of A and B
+  std::array<Traffic, 2> aligned_;
 };
 
 }  // namespace
 
 GemmEstimate estimate(const GemmTiling& tiling, const gemm::Problem& problem, const Target& target) {
-  const Model model(tiling, problem, target);
-  const int given = std::max(problem.split_k, 1);
-  if (model.is_empty()) return {.splits = given};
-  GemmEstimate best = model.with(given, 1);
-  const auto consider = [&](int splits, int cluster_size) {
-    if (cluster_size > 1 && splits > most_paired_splits) return;
-    const GemmEstimate other = model.with(splits, cluster_size);
-    if (other.microseconds < best.microseconds) best = other;
-  };
-  consider(given, 2);
-  if (problem.split_k != 0) return best;
-  for (const int cluster_size : {1, 2}) {
-    for (const double rounds : {0.5, 0.75, 1.0, 2.0, 3.0, 5.0}) {
-      if (const int splits = model.splits_filling(rounds, cluster_size); splits > 1)
-        consider(splits, cluster_size);
-    }
-  }
-  return best;
+  return GemmSearch<Model>(tiling, problem, target).best();
 }
 
 }  // namespace ck::hopper

@@ -19,9 +19,10 @@ struct Times {
   double load;            // of a step of a whole operand
   double unaligned_load;  // more
   double megabyte;
+  double listed_group = 0;  // more than in the rival kernels, whose table may leave out empty groups
 };
 
-constexpr Times narrow_times{5.0, 0.27, 1.95, 0.83, 0.88, 0.1, 1.0, 0.32, 0.025, 0.23, 0.36};
+constexpr Times narrow_times{5.0, 0.27, 1.95, 0.83, 0.88, 0.1, 1.0, 0.32, 0.025, 0.23, 0.36, 0.05};
 constexpr Times small_float_times{5.8, 0.46, 2.4, 0.66, 0.78, 0.05, 1.4, 0.91, 0.15, 0.2, 0.52};
 constexpr Times large_float_times{5.8, 1.1, 4.1, 0.96, 0.46, 1.7, 1.6, 1.3, 0.22, 0.31, 0.55};
 
@@ -76,10 +77,11 @@ class Model {
     const double waits_us =
         std::max(std::ceil(blocks_per_unit / blocks_per_unit_) * alone(steps), alone(census_.most_steps));
     const double work_us = std::ceil(blocks_per_unit) * (ends_us + (std::ceil(steps / parts) * step_us_));
+    const double table_us = problem_.form == gemm::Form::list ? times_.listed_group * problem_.count : 0;
     const double memory_us = bytes_ * 1e-6 * times_.megabyte;
     return {
         splits, sharers,
-        times_.launch + overlapped(overlapped(waits_us, work_us), memory_us) + summing_us(problem_, splits)};
+        times_.launch + table_us + overlapped(waits_us, work_us, memory_us) + summing_us(problem_, splits)};
   }
 
  private:

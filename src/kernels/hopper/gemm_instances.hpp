@@ -18,6 +18,10 @@ inline constexpr int panel_bytes = 64 * step_depth * 2;
 // The blocks of a cluster may share out a tile's K. Every card runs clusters of this many.
 inline constexpr int most_sharers = 8;
 
+// A plan may narrow its tiles by up to three of these, so that they fill the card or end with the product.
+inline constexpr int width_step = 16;
+inline constexpr int widths_per_tiling = 4;
+
 // A block has one warp group that loads, and one that computes for each 64 rows. Every instance takes all
 // forms, layouts and epilogues.
 struct GemmTiling {
@@ -26,6 +30,9 @@ struct GemmTiling {
   int stages;
 
   [[nodiscard]] constexpr int warp_groups() const { return rows / 64; }
+  [[nodiscard]] constexpr int least_columns() const {
+    return columns - ((widths_per_tiling - 1) * width_step);
+  }
   [[nodiscard]] constexpr int block_size() const { return 128 * (warp_groups() + 1); }
 };
 
@@ -35,7 +42,7 @@ inline constexpr auto gemm_tilings = std::to_array<GemmTiling>({
     {128, 128, 6},
     {128, 64, 8},
     {64, 128, 8},
-    {64, 64, 8},
+    {64, 64, 12},
 });
 
 // As in "hopper_gemm_bf16_128x256". Both ops launch the kernel that is named after the op gemm.

@@ -1,32 +1,10 @@
-// The two warps that load A and B. The first also draws the block's tickets.
+// The two warps that load A and B, and the one that loads the bias.
 #pragma once
 
-#include "kernels/hopper/gemm_scheduler.cuh"
+#include "kernels/hopper/gemm_pipe.cuh"
 #include "tile/arch/sm90_global.cuh"
-#include "tile/warp_group/cluster_ring.cuh"
-#include "tile/warp_group/shared_tile.cuh"
 
 namespace ck::hopper {
-
-// What the loading warp hands to the computing ones. In either layout, each 64 rows of A are one panel.
-template <int TileRows, int TileColumns, int Stages>
-struct GemmPipe {
-  static constexpr int work_stages = 4;
-
-  tile::SharedTile<uint16_t, TileRows, step_depth> a[Stages];
-  tile::SharedTile<uint16_t, TileColumns, step_depth> b[Stages];
-  GemmWork work[work_stages];
-  tile::Ring<Stages> operand_ring;
-  tile::Ring<work_stages> work_ring;
-  tile::PairMailbox::Shared mailbox;
-
-  CK_DEVICE void init(int warps, int cluster_size) {
-    operand_ring.init(warps * cluster_size, tile::warp_size);
-    work_ring.init(warps + 1, tile::warp_size);
-    mailbox.ring.init(1);
-    tile::fence_async_readers();
-  }
-};
 
 // Those of a list aren't written yet.
 CK_DEVICE void prefetch_maps(const GemmArguments& args) {
@@ -96,72 +74,29 @@ class OperandWalk {
   int loaded_span_ = 0;
 };
 
-template <int TileRows, int TileColumns, int Stages>
+template <class Pipe>
 class GemmLoader {
  public:
-  using Pipe = GemmPipe<TileRows, TileColumns, Stages>;
+  CK_DEVICE GemmLoader(Pipe& pipe, const GemmArguments& args, int turn)
+      : pipe_(pipe), args_(args), is_first_(turn == 0), operands_(pipe.operand_ring, turn) {}
 
-  CK_DEVICE GemmLoader(Pipe& pipe, const GemmArguments& args, int warp)
-      : pipe_(pipe), args_(args), operands_(pipe.operand_ring, warp) {}
-
-  // A cluster's first ticket is its own index. Lanes never wait apart, which would cost the scalar registers.
-  CK_DEVICE void lead() {
-    GemmScheduler<TileRows, TileColumns> scheduler(args_, rank_);
-    int ticket = static_cast<int>(blockIdx.x >> int{is_paired_});
-    tile::await_previous_kernel();
-    for (bool is_first = true;; is_first = false) {
-      // The counter's answer comes while this ticket's work is found and its loads are started.
-      const bool draws = args_.tickets != nullptr && rank_ == 0;
-      const int drawn = tile::draw_ticket_if(draws && tile::lane_index() == 0, args_.tickets);
-      const GemmWork work = tile::uniform_fields(scheduler.work_of(ticket));
-      if (is_first) tile::await_barriers(args_.cluster_size);
-      if (args_.list != nullptr) acquire_maps(work.product);
-      works_.write(pipe_.work, work);
-      if (work.product == GemmWork::finished) break;
-      load(work);
-      if (args_.tickets != nullptr) ticket = agree_on(tile::uniform(drawn));
-      ticket += static_cast<int>(gridDim.x >> int{is_paired_});
-    }
-    if (is_paired_) operands_.await_readers();
-    if (rank_ == 0) mailbox_.await_receipt();
-  }
-
-  CK_DEVICE void follow() {
-    tile::RingReader<Pipe::work_stages> works(pipe_.work_ring);
-    tile::await_barriers(args_.cluster_size);
-    tile::await_previous_kernel();
-    for (;;) {
-      const GemmWork work = tile::uniform_fields(pipe_.work[works.acquire()]);
-      if (work.product == GemmWork::finished) break;
-      load(work);
-      works.release();
-      tile::sync_warp();
-    }
+  CK_DEVICE void run() {
+    pipe_.for_each_work([&](const GemmWork& work) { load(work); });
+    if (args_.cluster_size > 1 && is_first_) operands_.await_readers();
   }
 
  private:
-  // For the whole block, whose other warps learn of the product from this one. It empties the cache of maps.
-  CK_DEVICE void acquire_maps(int product) {
-    if (product <= acquired_product_) return;
-    acquired_product_ = product;
-    const MappedProduct& maps = args_.list[product];
-    for (const tile::TensorMap* map : {&maps.a, &maps.b, &maps.e}) tile::acquire_map(*map);
-  }
-
-  CK_DEVICE int agree_on(int ticket) {
-    if (rank_ == 1) return mailbox_.receive();
-    if (is_paired_) mailbox_.send(ticket);
-    return ticket;
-  }
-
   CK_DEVICE void load(const GemmWork& work) {
     const MappedProduct& maps = args_.mapped(work.product);
     OperandWalk a(maps.a, work, CK_GEMM_A);
     OperandWalk b(maps.b, work, CK_GEMM_B);
     const uint32_t bytes = a.bytes_per_step() + b.bytes_per_step();
-    const int stride = (args_.splits_take_turns ? args_.splits : 1) * step_depth;
+    const int stride = (args_.splits_take_turns ? args_.splits.value() : 1) * step_depth;
+    const bool tells_dealer = args_.draws_late && is_first_ && tile::lane_index() == 0;
+    if (tells_dealer && work.steps < Pipe::stages) pipe_.nearly_loaded.arrive();
 #pragma unroll 1
     for (int left = work.steps; left > 0; --left) {
+      if (tells_dealer && left == Pipe::stages) pipe_.nearly_loaded.arrive();
       const bool has_turn = left % 2 == rank_;
       operands_.load(bytes, [&](int stage, tile::PhaseBarrier& arrival) {
         a.load(pipe_.a[stage].view().address, arrival, has_turn);
@@ -174,12 +109,19 @@ class GemmLoader {
 
   Pipe& pipe_;
   const GemmArguments& args_;
-  int acquired_product_ = -1;
-  bool is_paired_ = args_.cluster_size > 1;
-  int rank_ = static_cast<int>(blockIdx.x) & int{is_paired_};
-  tile::RingWriter<Pipe::work_stages> works_{pipe_.work_ring};
-  tile::ClusterRingWriter<Stages> operands_;
-  tile::PairMailbox mailbox_{pipe_.mailbox};
+  bool is_first_;
+  int rank_ = static_cast<int>(blockIdx.x) & (args_.cluster_size - 1);
+  tile::ClusterRingWriter<Pipe::stages> operands_;
 };
+
+template <class Element, class Pipe>
+CK_DEVICE void load_biases(Pipe& pipe, const gemm::Epilogue& epilogue) {
+  tile::RingWriter<BiasRing<Pipe::tile_columns>::stages> writer(pipe.bias.ring);
+  pipe.for_each_work([&](const GemmWork& work) {
+    TileBias<Element, Pipe::tile_columns> bias;
+    bias.load(epilogue, work.columns);
+    writer.fill([&](int stage) { bias.store(pipe.bias.pairs[stage], epilogue); });
+  });
+}
 
 }  // namespace ck::hopper

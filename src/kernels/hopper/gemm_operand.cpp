@@ -35,9 +35,33 @@ MatrixLines lines_of(const TensorDesc& desc, bool are_columns, int64_t alignment
   return result;
 }
 
-MatrixLines best_lines(const gemm::Problem& problem, int slot) {
+// What a box has beyond the operand's edge takes the copy engine longer than data does, and each box takes
+// it a while. So boxes are as large as they can be without much of that. A line of one has 64 elements at
+// most.
+int box_span_of(const gemm::Problem& problem, int slot, int tile_span, bool sums_across_lines) {
+  const gemm::Product& shape = problem.shapes[slot / gemm::slots_per_group];
+  const bool is_a = slot % gemm::slots_per_group == CK_GEMM_A;
+  const int extent = is_a ? shape.m : shape.n;
+  const int most = sums_across_lines ? panel_span : tile_span;
+  if (is_a && problem.form == gemm::Form::ragged_m) {
+    const int share = extent / problem.count;
+    return std::clamp(static_cast<int>(std::bit_ceil(static_cast<unsigned>(share))), 16, panel_span);
+  }
+  if (extent <= most) return round_up(extent, int{chunk});
+  if (round_up(extent, most) - extent < panel_span) return most;
+  return most % panel_span == 0 ? panel_span : most / 2;
+}
+
+}  // namespace
+
+MatrixLines MatrixLines::of(const gemm::Problem& problem, int slot) {
+  constexpr double least_terms = 2e9;  // against which a launch counts for little
+  const gemm::Product& shape = problem.shapes[slot / gemm::slots_per_group];
+  const double batches = problem.form == gemm::Form::batched ? problem.count : 1;
   const auto along = [&](bool columns) {
-    return lines_of(problem.tensors[slot].desc, columns, problem.alignment);
+    MatrixLines lines = lines_of(problem.tensors[slot].desc, columns, problem.alignment);
+    lines.is_much_read = batches * shape.m * shape.n * shape.k >= least_terms;
+    return lines;
   };
   // A box can start at any line, but not at any element of one. So a ragged axis must count the lines.
   const int role = slot % gemm::slots_per_group;
@@ -49,45 +73,6 @@ MatrixLines best_lines(const gemm::Problem& problem, int slot) {
   const MatrixLines rows = along(false);
   const MatrixLines columns = along(true);
   return rank(columns) < rank(rows) ? columns : rows;
-}
-
-// Lines that split sectors load so slowly that they hold the products up. Packing them pays where many deep
-// tiles read each element, and sooner for the smaller operand.
-bool is_worth_packing(const gemm::Problem& problem, int slot) {
-  constexpr double least_terms = 1e10;  // against which a launch counts for little
-  const int role = slot % gemm::slots_per_group;
-  const gemm::Product& shape = problem.shapes[slot / gemm::slots_per_group];
-  if (role == CK_GEMM_E || static_cast<double>(shape.m) * shape.n * shape.k < least_terms) return false;
-  const int m = shape.m / (problem.form == gemm::Form::ragged_m ? std::max(problem.count, 1) : 1);
-  const int k = shape.k / (problem.form == gemm::Form::ragged_k ? std::max(problem.count, 1) : 1);
-  const bool is_smaller = role == (m <= shape.n ? CK_GEMM_A : CK_GEMM_B);
-  return k >= 4 * step_depth && std::min(m, shape.n) >= 512 &&
-         (role == CK_GEMM_A ? shape.n : m) >= (is_smaller ? 2560 : 6144);
-}
-
-// What a box has beyond the operand's edge takes the copy engine longer than data does, and each box takes
-// it a while. So boxes are as large as they can be without much of that. A line of one has 64 elements at
-// most.
-int box_span_of(const gemm::Problem& problem, int slot, int tile_span, bool sums_across_lines) {
-  constexpr int panel = 64;
-  const gemm::Product& shape = problem.shapes[slot / gemm::slots_per_group];
-  const bool is_a = slot % gemm::slots_per_group == CK_GEMM_A;
-  const int extent = is_a ? shape.m : shape.n;
-  const int most = sums_across_lines ? panel : tile_span;
-  if (is_a && problem.form == gemm::Form::ragged_m) {
-    const int share = extent / problem.count;
-    return std::clamp(static_cast<int>(std::bit_ceil(static_cast<unsigned>(share))), 16, panel);
-  }
-  if (extent <= most) return round_up(extent, int{chunk});
-  return round_up(extent, panel) % most == 0 ? most : panel;
-}
-
-}  // namespace
-
-MatrixLines MatrixLines::of(const gemm::Problem& problem, int slot) {
-  MatrixLines lines = best_lines(problem, slot);
-  if (lines.splits_sectors() && is_worth_packing(problem, slot)) lines.is_mappable = false;
-  return lines;
 }
 
 tile::TensorMap MatrixLines::map(void* data, DataType dtype, BoxSize box, const GpuQueue& queue) const {
@@ -102,14 +87,15 @@ tile::TensorMap MatrixLines::map(void* data, DataType dtype, BoxSize box, const 
   return queue.encode(layout.with_row_windows());
 }
 
-GemmOperand::GemmOperand(const gemm::Problem& problem, int slot, int span, WorkspaceLayout& workspace)
+GemmOperand::GemmOperand(const gemm::Problem& problem, int slot, int span, bool aligns_lines,
+                         WorkspaceLayout& workspace)
     : slot_(slot),
       dtype_(problem.dtype),
       alignment_(static_cast<int>(problem.alignment)),
       given_(MatrixLines::of(problem, slot)),
       sums_across_lines_(given_.are_columns == (slot % gemm::slots_per_group == CK_GEMM_A)),
       box_span_(box_span_of(problem, slot, span, sums_across_lines_)) {
-  if (given_.needs_packing())
+  if (given_.is_packed(aligns_lines))
     packed_ = workspace.reserve<uint16_t>(given_.batches * packed_lines().batch_stride);
 }
 

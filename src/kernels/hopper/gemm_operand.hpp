@@ -12,6 +12,9 @@
 
 namespace ck::hopper {
 
+// Of M or N.
+inline constexpr int panel_span = 64;
+
 struct BoxSize {
   int lines = 0;
   int length = 0;
@@ -28,8 +31,15 @@ struct MatrixLines {
   // Whether every other line starts in the middle of the 32 bytes that memory moves at a time.
   [[nodiscard]] bool splits_sectors() const { return is_mappable && lines > 1 && line_stride % 16 != 0; }
 
-  [[nodiscard]] bool splits_cache_lines() const { return is_mappable && lines > 1 && line_stride % 64 != 0; }
+  [[nodiscard]] bool splits_cache_lines() const {
+    return is_mappable && lines > 1 && length > step_depth && line_stride % step_depth != 0;
+  }
 
+  [[nodiscard]] bool is_packed(bool aligns_lines) const {
+    return needs_packing() || (aligns_lines && is_much_read && splits_cache_lines());
+  }
+
+  bool is_much_read = false;  // so that a launch to align it may pay
   bool are_columns = false;
   bool is_mappable = false;
   int64_t batches = 1;  // 1 for a matrix that all products share
@@ -45,16 +55,22 @@ struct MatrixLines {
 };
 
 // A or B as the kernels reach it: in place where the copy engine can take its strides, and through a packed
-// copy in the workspace where it can't. `span` is how much of M, or of N, a tile has.
+// copy in the workspace where it can't, or where the plan `aligns_lines` to those of the cache. `span` is how
+// much of M, or of N, a tile has.
 class GemmOperand {
  public:
-  GemmOperand(const gemm::Problem& problem, int slot, int span, WorkspaceLayout& workspace);
+  GemmOperand(const gemm::Problem& problem, int slot, int span, bool aligns_lines,
+              WorkspaceLayout& workspace);
 
   void describe(MapTraits& traits) const;
 
   // Whether each step through K takes the next whole line of the cache from each of its own lines.
   [[nodiscard]] bool steps_by_cache_lines() const {
     return !sums_across_lines_ && (packed_ || given_.line_stride % step_depth == 0);
+  }
+
+  [[nodiscard]] bool steps_share_cache_lines() const {
+    return !sums_across_lines_ && given_.length > step_depth && !steps_by_cache_lines();
   }
 
   // Adds the launch that makes the packed copy, if there is one.

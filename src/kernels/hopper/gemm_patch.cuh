@@ -41,6 +41,14 @@ struct Patch {
     return corner + (row * row_stride) + (column * column_stride);
   }
 
+  // From the start of that panel on.
+  [[nodiscard]] CK_DEVICE Patch panel(int index) const {
+    Patch rest = *this;
+    rest.corner = at(0, index * tile::panel_columns);
+    rest.columns -= index * tile::panel_columns;
+    return rest;
+  }
+
   // Whether each two neighbouring columns can be moved as one.
   [[nodiscard]] CK_DEVICE bool has_pairs() const {
     const auto first = reinterpret_cast<uintptr_t>(corner) / sizeof(Stored);

@@ -8,6 +8,7 @@
 #include "kernels/hopper/fmha_arguments.hpp"
 #include "kernels/hopper/fmha_instances.hpp"
 #include "kernels/hopper/gemm_arguments.hpp"
+#include "kernels/hopper/gemm_census.hpp"
 #include "kernels/hopper/gemm_operand.hpp"
 #include "kernels/portable/gemm_frame.hpp"
 #include "kernels/portable/gemm_table.hpp"
@@ -15,8 +16,14 @@
 namespace ck::hopper {
 namespace {
 
-// So few tiles that need the same part of an operand read it at about the same time.
-constexpr int few_readers = 4;
+// Up to here, the tiles of two rounds read an operand at about the same time.
+constexpr double most_brief_bytes = 100e6;
+
+// All blocks at once get at so small an operand sooner if it is marked as read once.
+constexpr double most_tiny_bytes = 64e3;
+
+// Shallower tiles can't wait for a ticket that is drawn late.
+constexpr int deep_steps = 8;
 
 // More than these take turns at the steps, so that together they read long runs, which memory serves best.
 constexpr int few_splits = 4;
@@ -39,7 +46,7 @@ class GemmSchedule final : public Schedule {
     std::ranges::sort(operands_, {}, [&](const Operands& each) {
       return std::pair(-problem.shapes[each.group].k, each.group);
     });
-    const int most_clusters = std::max(target.compute_units / plan_.cluster_size, 1);
+    const int most_clusters = std::max(target.compute_units / plan_.cluster_size(), 1);
     first_halved_ = most_tickets_;
     if (plan_.halves_last_round) {
       first_halved_ -= most_tickets_ % most_clusters;
@@ -49,16 +56,16 @@ class GemmSchedule final : public Schedule {
         plan_.splits > few_splits && std::ranges::all_of(operands_, [](const Operands& each) {
           return each.a.steps_by_cache_lines() && each.b.steps_by_cache_lines();
         });
-    is_brief_ = first_halved_ <= 2 * most_clusters;
+    is_brief_ = first_halved_ <= (moved_bytes(problem) <= most_brief_bytes ? 2 : 1) * most_clusters;
     const int clusters = std::min(most_tickets_, most_clusters);
     launches = {{entry,
-                 {static_cast<uint32_t>(clusters * plan_.cluster_size), 1, 1},
+                 {static_cast<uint32_t>(clusters * plan_.cluster_size()), 1, 1},
                  static_cast<uint32_t>(tiling.block_size()),
-                 static_cast<uint32_t>(plan_.cluster_size)}};
+                 static_cast<uint32_t>(plan_.cluster_size())}};
     if (clusters == 0) return;
 
     if (plan_.splits > 1)
-      frame_.emplace(problem, portable::TileSize{tiling.rows, tiling.columns}, plan_.splits, layout_);
+      frame_.emplace(problem, portable::TileSize{tiling.rows, plan_.width}, plan_.splits, layout_);
     for (const Operands& operands : operands_) {
       operands.a.report(launches);
       operands.b.report(launches);
@@ -80,20 +87,24 @@ class GemmSchedule final : public Schedule {
     const GpuQueue queue(device, stream);
     const gemm::Arguments given = problem_.arguments(bindings);
     float* partials = frame_ ? frame_->prepare(bindings, device, stream).partials : nullptr;
-    GemmArguments arguments{.offsets = given.offsets,
+    GemmArguments arguments{.tile_width = FastDivisor(plan_.width),
+                            .offsets = given.offsets,
                             .form = problem_.form,
                             .splits_take_turns = splits_take_turns_,
                             .sole_round = sole_round(),
                             .products = is_list() ? static_cast<int>(operands_.size()) : given.product_count,
-                            .splits = plan_.splits,
-                            .cluster_size = plan_.cluster_size,
+                            .splits = FastDivisor(plan_.splits),
+                            .cluster_size = plan_.cluster_size(),
+                            .usual_sharing = plan_.sharing,
                             .most_tickets = most_tickets_,
                             .first_halved = first_halved_,
                             .tickets = tickets_ ? tickets_->in(bindings.workspace) : nullptr,
+                            .draws_late = tickets_ && has_deep_tiles(),
                             .writes_fp32 = frame_ || problem_.out_dtype == DataType::fp32,
                             .output_batch_stride = given.batch_strides.e,
                             .epilogue = frame_ ? gemm::Epilogue{} : given.first_epilogue,
                             .c_batch_stride = given.batch_strides.c};
+    arguments.has_epilogue = !arguments.epilogue.is_identity();
     if (frame_) {
       arguments.split_stride = problem_.output_count;
       arguments.output_batch_stride = is_repeated() ? int64_t{given.whole.m} * given.whole.n : 0;
@@ -109,6 +120,10 @@ class GemmSchedule final : public Schedule {
       const Operands& whole = operands_.front();
       const auto blocks = static_cast<int>(launches.front().grid[0]);
       arguments.whole = prepare(whole, partials, bindings, queue);
+      if (arguments.whole.sizes.traits.has(CK_GEMM_E, Trait::is_mapped) && plan_.width % panel_span != 0) {
+        arguments.e_of_last_panel = whole.e.map(arguments.whole.output.data, problem_.out_dtype,
+                                                {rows_per_store, plan_.width % panel_span}, queue);
+      }
       arguments.early[0] = whole.a.early_fetch(bindings, blocks);
       arguments.early[1] = whole.b.early_fetch(bindings, blocks);
     }
@@ -127,7 +142,7 @@ class GemmSchedule final : public Schedule {
 
   [[nodiscard]] SoleRound sole_round() const {
     const bool is_plain = problem_.form == gemm::Form::batched && problem_.count == 1 && plan_.splits == 1 &&
-                          plan_.cluster_size == 1 && !plan_.halves_last_round;
+                          plan_.cluster_size() == 1 && !plan_.halves_last_round;
     if (!is_plain || most_tickets_ > std::min<int64_t>(launches.front().grid[0], SoleRound::most_tiles))
       return {};
     return SoleRound(ceil_div(problem_.shapes[0].m, tiling_.rows));
@@ -137,36 +152,44 @@ class GemmSchedule final : public Schedule {
     const gemm::Product& shape = problem_.shapes[group];
     if (problem_.output_count == 0 || shape.m == 0 || shape.n == 0) return;
     const int slot = gemm::slots_per_group * group;
-    operands_.push_back({group, GemmOperand(problem_, slot + CK_GEMM_A, tiling_.rows, layout_),
-                         GemmOperand(problem_, slot + CK_GEMM_B, tiling_.columns, layout_),
+    operands_.push_back({group,
+                         GemmOperand(problem_, slot + CK_GEMM_A, tiling_.rows, plan_.aligns_a, layout_),
+                         GemmOperand(problem_, slot + CK_GEMM_B, plan_.width, plan_.aligns_b, layout_),
                          MatrixLines::of(problem_, slot + CK_GEMM_E)});
-    const int tiles = ceil_div(shape.m, tiling_.rows) * ceil_div(shape.n, tiling_.columns);
+    const int tiles = ceil_div(shape.m, tiling_.rows) * ceil_div(shape.n, plan_.width);
     // In each ragged group a pair may have one tile only.
     const auto tickets = problem_.form == gemm::Form::ragged_m
-                             ? (problem_.most_tiles(tiling_.rows, tiling_.columns) / plan_.cluster_size) +
-                                   (std::min(problem_.count + 1, shape.m) * (plan_.cluster_size - 1))
-                             : ceil_div(tiles, plan_.cluster_size) * (is_repeated() ? problem_.count : 1);
+                             ? (problem_.most_tiles(tiling_.rows, plan_.width) / plan_.cluster_size()) +
+                                   (std::min(problem_.count + 1, shape.m) * (plan_.cluster_size() - 1))
+                             : ceil_div(tiles, plan_.cluster_size()) * (is_repeated() ? problem_.count : 1);
     most_tickets_ += static_cast<int>(tickets) * plan_.splits;
   }
 
-  // A few rounds of equal tiles are dealt in turn, which saves a launch. A counter also lets the other blocks
-  // take over from one that has to wait for a multiprocessor.
+  [[nodiscard]] bool has_deep_tiles() const { return plan_.mean_steps >= deep_steps; }
+
+  // A few rounds of equal or shallow tiles are dealt in turn, which saves a launch. A counter also lets the
+  // other blocks take over from one that has to wait for a multiprocessor.
   [[nodiscard]] bool needs_counter(int clusters) const {
     const bool depths_differ =
         problem_.form == gemm::Form::ragged_k || std::ranges::any_of(problem_.shapes, [&](const auto& each) {
           return each.k != problem_.shapes[0].k;
         });
-    return most_tickets_ > (depths_differ ? 1 : 8) * clusters;
+    return most_tickets_ > (depths_differ && has_deep_tiles() ? 1 : 8) * clusters;
   }
 
-  void mark_what_is_read_once(const gemm::Product& product, MapTraits& traits) const {
+  // The cache gives up such an operand first, which is a loss if a block that lags, or the next step, needs
+  // it.
+  void mark_what_is_read_once(const Operands& operands, MapTraits& traits) const {
+    const gemm::Product& shape = problem_.shapes[operands.group];
     // A ragged group has an equal share of the rows, for all that the host knows.
-    const bool is_single = problem_.count == 1;
-    const bool has_few_rows = (is_single || problem_.form == gemm::Form::ragged_m) &&
-                              product.m / problem_.count <= few_readers * tiling_.rows;
-    const bool has_few_columns = is_single && product.n <= few_readers * tiling_.columns;
-    traits.set(CK_GEMM_A, Trait::is_read_once, is_brief_ || has_few_columns);
-    traits.set(CK_GEMM_B, Trait::is_read_once, is_brief_ || has_few_rows);
+    const int rows = shape.m / (problem_.form == gemm::Form::ragged_m ? problem_.count : 1);
+    const auto mark = [&](ck_gemm_tensor name, const GemmOperand& operand, bool has_one_reader) {
+      const bool is_tiny = input_bytes(problem_, shape, name) <= most_tiny_bytes;
+      const bool is_once = is_brief_ || is_tiny || (has_one_reader && !operand.steps_share_cache_lines());
+      traits.set(name, Trait::is_read_once, is_once);
+    };
+    mark(CK_GEMM_A, operands.a, shape.n <= plan_.width);
+    mark(CK_GEMM_B, operands.b, rows <= tiling_.rows);
   }
 
   [[nodiscard]] MappedProduct prepare(const Operands& operands, float* partials, const Bindings& bindings,
@@ -179,11 +202,11 @@ class GemmSchedule final : public Schedule {
     MapTraits& traits = mapped.sizes.traits;
     operands.a.describe(traits);
     operands.b.describe(traits);
-    mark_what_is_read_once(product, traits);
+    mark_what_is_read_once(operands, traits);
     if (partials != nullptr) {
       mapped.output = {partials + product.first_output, product.n, 1};
     } else if (operands.e.is_mappable) {
-      mapped.e = operands.e.map(product.e.data, problem_.out_dtype, {rows_per_store, 64}, queue);
+      mapped.e = operands.e.map(product.e.data, problem_.out_dtype, {rows_per_store, panel_span}, queue);
       traits.set(CK_GEMM_E, Trait::is_mapped, true);
       traits.set(CK_GEMM_E, Trait::is_batched, operands.e.batches > 1);
     }

@@ -1,12 +1,19 @@
 // Turns tickets into work. This is all that tells the forms of GEMM apart.
 #pragma once
 
+#include "base/static_ford.hpp"
 #include "kernels/hopper/gemm_arguments.hpp"
 #include "kernels/hopper/gemm_instances.hpp"
 #include "kernels/hopper/gemm_tile_order.hpp"
 #include "tile/arch/nvidia.cuh"
 
 namespace ck::hopper {
+
+// Quicker than Range::part, where nothing can overflow.
+CK_DEVICE Range short_part(Range all, int index, int length) {
+  const int begin = std::min(all.begin + (index * length), all.end);
+  return {begin, std::min(begin + length, all.end)};
+}
 
 // One split of one tile. The ranges count from the start of the whole operands, ragged or not.
 struct GemmWork {
@@ -28,7 +35,7 @@ struct GemmWork {
 
 // Used by a whole warp, with tickets that only grow. Where products differ, each lane holds one of the 32
 // that the tickets have reached, so offsets need no launch that adds them up.
-template <int TileRows, int TileColumns>
+template <int TileRows>
 class GemmScheduler {
  public:
   CK_DEVICE GemmScheduler(const GemmArguments& args, int rank) : args_(args), rank_(rank) {}
@@ -38,7 +45,7 @@ class GemmScheduler {
     if (args_.sole_round.applies()) return sole_work_of(ticket);
     const int halves = ticket - args_.first_halved;
     GemmWork work = whole_work_of(halves < 0 ? ticket : args_.first_halved + (halves / 2));
-    if (halves >= 0) work.rows = work.rows.part(halves % 2, TileRows / 2);
+    if (halves >= 0) work.rows = short_part(work.rows, halves % 2, TileRows / 2);
     return work;
   }
 
@@ -47,8 +54,8 @@ class GemmScheduler {
     GemmWork work = sized(args_.whole.sizes);
     const TileSnake::Place place = args_.sole_round.place_of(ticket);
     work.product = 0;
-    work.rows = tile_of(work.rows, place.row, TileRows);
-    work.columns = tile_of(work.columns, place.column, TileColumns);
+    work.rows = short_part(work.rows, place.row, TileRows);
+    work.columns = short_part(work.columns, place.column, args_.tile_width.value());
     work.steps = steps_in(work.depth);
     return work;
   }
@@ -63,14 +70,15 @@ class GemmScheduler {
         if (next_product_ >= args_.products) return {};
         look_ahead();
       }
-      const int lane = __popc(__ballot_sync(tile::all_lanes, held_end_ <= ticket ? 1 : 0));
+      const bool holds_it = ticket - first_held_ticket_ < held_tickets_;
+      const int lane = __ffs(static_cast<int>(__ballot_sync(tile::all_lanes, holds_it ? 1 : 0))) - 1;
       const auto fetch = [&](int value) { return static_cast<int>(tile::from_lane(value, lane)); };
       product = {.product = next_product_ - tile::warp_size + lane,
                  .rows = {fetch(held_.rows.begin), fetch(held_.rows.end)},
                  .columns = {0, fetch(held_.columns.end)},
                  .depth = {fetch(held_.depth.begin), fetch(held_.depth.end)},
                  .traits = {fetch(held_.traits.bits)}};
-      ticket -= fetch(held_end_) - tickets_of(product);
+      ticket -= fetch(first_held_ticket_);
     }
     return part_of(product, ticket);
   }
@@ -79,15 +87,9 @@ class GemmScheduler {
     return {.rows = {0, sizes.m}, .columns = {0, sizes.n}, .depth = {0, sizes.k}, .traits = sizes.traits};
   }
 
-  // Quicker than Range::part, for a tile that exists. The first load waits for this arithmetic.
-  CK_DEVICE static Range tile_of(Range all, int index, int length) {
-    const int begin = all.begin + (index * length);
-    return {begin, std::min(begin + length, all.end)};
-  }
-
-  CK_DEVICE static TileSnake tiles_of(const GemmWork& product) {
+  [[nodiscard]] CK_DEVICE TileSnake tiles_of(const GemmWork& product) const {
     return {ceil_div<uint32_t>(product.rows.size(), TileRows),
-            ceil_div<uint32_t>(product.columns.size(), TileColumns)};
+            static_cast<uint32_t>(args_.tile_width.parts_of(product.columns.size()))};
   }
 
   [[nodiscard]] CK_DEVICE uint32_t tickets_per_split(const GemmWork& product) const {
@@ -95,7 +97,7 @@ class GemmScheduler {
   }
 
   [[nodiscard]] CK_DEVICE uint32_t tickets_of(const GemmWork& product) const {
-    return tickets_per_split(product) * args_.splits;
+    return tickets_per_split(product) * args_.splits.value();
   }
 
   // All of a group's work, as if it were one tile.
@@ -113,31 +115,36 @@ class GemmScheduler {
     return product;
   }
 
+  // The deepest groups get the first tickets, so that the shallow ones fill the gaps at the end.
   CK_DEVICE void look_ahead() {
+    constexpr int at_once = 8;
     held_ = group(next_product_ + tile::lane_index());
-    held_end_ = tickets_of(held_);
-#pragma unroll
-    for (int distance = 1; distance < tile::warp_size; distance *= 2) {
-      const uint32_t before = __shfl_up_sync(tile::all_lanes, held_end_, distance);
-      held_end_ += tile::lane_index() >= distance ? before : 0;
+    held_tickets_ = tickets_of(held_);
+    first_held_ticket_ = tickets_so_far_;
+    const uint32_t rank = ((steps_in(held_.depth) + 1) * tile::warp_size) - tile::lane_index();
+    const int groups = std::min(args_.products - next_product_, int{tile::warp_size});
+#pragma unroll 1
+    for (int first = 0; first < groups; first += at_once) {
+      static_for<at_once>([&](int next) {
+        const uint32_t tickets = tile::from_lane(held_tickets_, first + next);
+        first_held_ticket_ += tile::from_lane(rank, first + next) > rank ? tickets : 0;
+      });
     }
-    held_end_ += tickets_so_far_;
-    tickets_so_far_ = tile::from_lane(held_end_, tile::warp_size - 1);
+    tickets_so_far_ += __reduce_add_sync(tile::all_lanes, held_tickets_);
     next_product_ += tile::warp_size;
   }
 
   CK_DEVICE static int steps_in(Range depth) {
-    return static_cast<int>(ceil_div<uint32_t>(depth.size(), step_depth));
+    return static_cast<int>(static_cast<uint32_t>(depth.size() + step_depth - 1) / step_depth);
   }
 
   CK_DEVICE void narrow_to_split(GemmWork& work, int split) const {
     work.split = split;
     if (args_.splits_take_turns) {
       work.depth.begin += split * step_depth;
-      work.steps = static_cast<int>(ceil_div<uint32_t>(std::max(work.steps - split, 0), args_.splits));
+      work.steps = args_.splits.parts_of(std::max(work.steps - split, 0));
     } else {
-      work.depth = work.depth.part(
-          split, gemm::steps_per_split(work.depth.size(), step_depth, args_.splits) * step_depth);
+      work.depth = short_part(work.depth, split, args_.splits.parts_of(work.steps) * step_depth);
       work.steps = steps_in(work.depth);
     }
   }
@@ -147,15 +154,15 @@ class GemmScheduler {
                   .depth = product.depth,
                   .steps = steps_in(product.depth),
                   .traits = product.traits};
-    if (args_.splits > 1) {
+    if (args_.splits.value() > 1) {
       narrow_to_split(work, static_cast<int>(ticket / tickets_per_split(product)));
       ticket %= tickets_per_split(product);
     }
     const uint32_t tile = (ticket * args_.cluster_size) + rank_;
     if (tile >= tiles_of(product).size()) return work;
-    const TileSnake::Place place = tiles_of(product).place_of(tile);
-    work.rows = tile_of(product.rows, place.row, TileRows);
-    work.columns = tile_of(product.columns, place.column, TileColumns);
+    const TileSnake::Place place = tiles_of(product).place_of(tile, args_.usual_sharing);
+    work.rows = short_part(product.rows, place.row, TileRows);
+    work.columns = short_part(product.columns, place.column, args_.tile_width.value());
     if (args_.cluster_size > 1) work.sharing = place.sharing;
     return work;
   }
@@ -165,7 +172,8 @@ class GemmScheduler {
   int next_product_ = 0;
   uint32_t tickets_so_far_ = 0;  // of the products before the next
   GemmWork held_;
-  uint32_t held_end_ = 0;  // the first ticket after it
+  uint32_t held_tickets_ = 0;
+  uint32_t first_held_ticket_ = 0;
 };
 
 }  // namespace ck::hopper

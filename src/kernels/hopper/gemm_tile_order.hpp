@@ -42,6 +42,15 @@ struct TileSnake {
     return {static_cast<int>(first_row + (column % 2 == 0 ? in_column : height - 1 - in_column)),
             static_cast<int>(column), (tile | 1) < size() ? sharing : Sharing::none};
   }
+
+  // The same order with rows and columns exchanged, if pairs are mostly to share A.
+  [[nodiscard]] CK_HOST_DEVICE constexpr Place place_of(uint32_t tile, Sharing usual) const {
+    const bool is_turned = usual == Sharing::a;
+    const Place place = (is_turned ? TileSnake{across, down} : *this).place_of(tile);
+    if (!is_turned) return place;
+    const Sharing other = place.sharing == Sharing::a ? Sharing::b : Sharing::a;
+    return {place.column, place.row, place.sharing == Sharing::none ? Sharing::none : other};
+  }
 };
 
 // The order of at most 256 tiles that all run at once, each alone. It finds a place without dividing, since

@@ -57,10 +57,10 @@ CK_DEVICE void store_pair_if(bool condition, float* to, float low, float high) {
                : "memory");
 }
 
-// Counts up, and gives the count before that.
+// Counts up, and gives the count before that. The assembler would wait for the result of an addition at once.
 CK_DEVICE int draw_ticket_if(bool condition, int* counter) {
   int ticket = 0;
-  asm volatile("{.reg .pred p; setp.ne.u32 p, %2, 0; @p atom.global.add.s32 %0, [%1], 1;}"
+  asm volatile("{.reg .pred p; setp.ne.u32 p, %2, 0; @p atom.global.inc.u32 %0, [%1], 0x7fffffff;}"
                : "+r"(ticket)
                : "l"(counter), "r"(condition ? 1 : 0)
                : "memory");

@@ -109,6 +109,46 @@ TEST_CASE("more tiles than a device works on at once", "[gemm]") {
                in_form(Form::ragged_k, {1032, 904, 136})});
 }
 
+TEST_CASE("every width of the matrix instruction", "[gemm]") {
+  Cases cases;
+  for (int width = 16; width <= 256; width += 16)
+    cases.push_back({.size = {72, width - 8, 136}, .split_k = 1});
+  check_in_alternating_types(in_every_layout(cases));
+}
+
+// A unit test holds Hopper's plans for these sizes to what the cases are for.
+TEST_CASE("tiles that are narrowed to fill the card", "[gemm]") {
+  Cases cases;
+  for (const int width : {32, 48, 80, 96, 112, 144, 160, 176, 208, 224, 240}) {
+    cases.push_back({.size = {72, 2 * width, 192}, .batch = 66, .a = Layout::row, .split_k = 1});
+    if (width % 64 == 48) cases.back().epilogue = everything;
+    cases.back().has_fp32_output = width == 160;
+  }
+  check_cases(cases);
+  check_in_alternating_types(
+      in_every_layout({{.size = {136, 600, 1032}, .split_k = 1},
+                       {.size = {136, 603, 1032}, .padding = Padding::none, .split_k = 1},
+                       {.size = {136, 600, 1032}, .split_k = 2},
+                       in_form(Form::ragged_m, {600, 280, 264})}));
+}
+
+TEST_CASE("operands whose lines split those of the cache, and which many tiles read", "[gemm]") {
+  check_cases({{.size = {6280, 280, 1160}, .padding = Padding::none, .split_k = 1}});
+}
+
+TEST_CASE("many shallow tiles, each with a bias of its own", "[gemm]") {
+  check_cases(crossed({{.size = {8, 4000, 16}, .batch = 80}}, &Case::epilogue,
+                      {{.bias = Bias::fp32}, {.bias = Bias::of_input_type, .activation = Activation::silu}}));
+}
+
+TEST_CASE("groups whose depths differ, in more tiles than a device works on at once", "[gemm]") {
+  Case problem{.form = Form::ragged_k, .a = Layout::col, .b = Layout::row, .split_k = 1, .repeats = true};
+  for (int group = 0, end = 0; group < 70; ++group)
+    problem.offsets.push_back(end += group * 389 % 1201 * (group % 3));
+  problem.size = {136, 72, problem.offsets.back()};
+  check_cases({problem});
+}
+
 TEST_CASE("a matrix and a few vectors, with an epilogue and split sums", "[gemm]") {
   const Cases cases = in_every_layout({{.size = {1, 83, 531}, .epilogue = everything},
                                        {.size = {7, 83, 531}, .epilogue = everything},
