@@ -20,7 +20,7 @@ void resolve(Function*& function, const char* name) {
 
 void check(cudaError_t result, std::string_view action) {
   if (result == cudaSuccess) return;
-  if (result == cudaErrorCooperativeLaunchTooLarge)
+  if (result == cudaErrorCooperativeLaunchTooLarge || result == cudaErrorInvalidClusterSize)
     fail(CK_ERROR_UNSUPPORTED, "{} needs more multiprocessors at once than the stream may use", action);
   fail(result == cudaErrorMemoryAllocation ? CK_ERROR_OUT_OF_MEMORY : CK_ERROR_RUNTIME,
        "CUDA failed at {}: {} ({})", action, cudaGetErrorString(result), cudaGetErrorName(result));

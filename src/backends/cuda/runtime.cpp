@@ -17,13 +17,13 @@ CUtensorMapDataType tensor_map_type(DataType dtype) {
 
 // With a multiprocessor for each block. The driver takes a cooperative launch that is too large for a
 // stream's green context, and it never ends.
-bool has_room_for(const Launch& launch, cudaStream_t stream) {
+bool has_room_for(uint32_t blocks, cudaStream_t stream) {
   CUgreenCtx context = nullptr;
   check(driver().green_context_of(stream, &context), "asking for the stream's context");
   if (context == nullptr) return true;
   CUdevResource resource{};
   check(driver().resource_of(context, &resource, CU_DEV_RESOURCE_TYPE_SM), "counting multiprocessors");
-  return launch.grid[0] <= resource.sm.smCount;
+  return blocks <= resource.sm.smCount;
 }
 
 // What no later call of this process will find otherwise.
@@ -91,11 +91,14 @@ cudaError_t Runtime::launch(const Entry& entry, const Launch& launch, void** arg
     attributes[count].id = cudaLaunchAttributeProgrammaticStreamSerialization;
     attributes[count++].val.programmaticStreamSerializationAllowed = 1;
   } else if (start == GpuDevice::Start::all_at_once) {
-    if (!has_room_for(launch, stream)) return cudaErrorCooperativeLaunchTooLarge;
+    if (!has_room_for(launch.grid[0], stream)) return cudaErrorCooperativeLaunchTooLarge;
     attributes[count].id = cudaLaunchAttributeCooperative;
     attributes[count++].val.cooperative = 1;
   }
   if (launch.cluster_size > 1) {
+    // Even the smallest context has room for a pair.
+    if (launch.cluster_size > 2 && !has_room_for(launch.cluster_size, stream))
+      return cudaErrorInvalidClusterSize;
     attributes[count].id = cudaLaunchAttributeClusterDimension;
     attributes[count++].val.clusterDim = {launch.cluster_size, 1, 1};
   }

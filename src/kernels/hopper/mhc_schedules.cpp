@@ -1,9 +1,9 @@
 // The launches of the one-pass hyper-connection kernels.
 #include "kernels/hopper/mhc_schedules.hpp"
 
-#include "base/error.hpp"
 #include "base/workspace.hpp"
 #include "kernels/hopper/gpu_queue.hpp"
+#include "kernels/hopper/where_it_fits.hpp"
 #include "kernels/portable/enqueue.hpp"
 #include "kernels/portable/mhc_backward.hpp"
 #include "kernels/portable/mhc_backward_frame.hpp"
@@ -117,39 +117,15 @@ class BackwardSchedule final : public TeamSchedule {
   portable::MhcBackwardFrame frame_;
 };
 
-// A stream may have only some of the multiprocessors, as in a green context. The device then refuses the
-// teams before any output is written, and the portable kernels do the work.
-class TeamsWhereTheyFit final : public Schedule {
- public:
-  TeamsWhereTheyFit(std::unique_ptr<Schedule> teams, std::unique_ptr<Schedule> otherwise)
-      : teams_(std::move(teams)), otherwise_(std::move(otherwise)) {
-    launches = teams_->launches;
-    workspace_bytes = std::max(teams_->workspace_bytes, otherwise_->workspace_bytes);
-  }
-
-  void run(const Bindings& bindings, Device& device, void* stream) const override {
-    try {
-      teams_->run(bindings, device, stream);
-    } catch (const Error& error) {
-      if (error.status() != CK_ERROR_UNSUPPORTED) throw;
-      otherwise_->run(bindings, device, stream);
-    }
-  }
-
- private:
-  std::unique_ptr<Schedule> teams_;
-  std::unique_ptr<Schedule> otherwise_;
-};
-
 }  // namespace
 
 std::unique_ptr<Schedule> schedule_teams(const mhc::Problem& problem, const Target& target) {
   if (problem.has(Stage::pre_bwd)) {
-    return std::make_unique<TeamsWhereTheyFit>(std::make_unique<BackwardSchedule>(problem, target),
-                                               portable::schedule_mhc_backward(problem, target));
+    return std::make_unique<WhereItFits>(std::make_unique<BackwardSchedule>(problem, target),
+                                         portable::schedule_mhc_backward(problem, target));
   }
-  return std::make_unique<TeamsWhereTheyFit>(std::make_unique<ForwardSchedule>(problem, target),
-                                             portable::schedule_mhc_forward(problem, target));
+  return std::make_unique<WhereItFits>(std::make_unique<ForwardSchedule>(problem, target),
+                                       portable::schedule_mhc_forward(problem, target));
 }
 
 }  // namespace ck::hopper::teams
