@@ -27,6 +27,8 @@ constexpr double bytes_per_us = 6e4;
 constexpr double barriers_us = 0.3;  // in each step
 constexpr double ends_us = 2;        // of each block
 constexpr Overheads forward_overheads{.least_us = 6, .packed_us = 3};
+// The estimate for shared keys has their traffic in it.
+constexpr Overheads split_overheads{.least_us = 4.3, .traffic_factor = 0, .packed_us = 3};
 constexpr Overheads backward_overheads{.least_us = 18, .traffic_factor = 3, .packed_us = 10, .sums_us = 16};
 
 // Tensors of scores, and rows that are not aligned, move element by element. A deterministic run computes its
@@ -218,7 +220,7 @@ class SplitKernel final : public TiledKernel {
     const fmha::Problem& problem = fmha::problem_of(any);
     return op_microseconds(problem,
                            choose_key_shares(problem, tiling(), target).microseconds * slowdown(problem),
-                           forward_overheads);
+                           split_overheads);
   }
 
  protected:

@@ -5,6 +5,7 @@
 
 #include "base/integer.hpp"
 #include "kernels/portable/fmha_shared_keys.hpp"
+#include "kernels/portable/fmha_traffic.hpp"
 
 namespace ck::portable {
 namespace {
@@ -19,6 +20,8 @@ constexpr double lone_bytes_per_us = 2.3e4;  // of a block that waits only for i
 constexpr double ends_us = 2;                // before a block's first step and after its last
 constexpr double merge_us = 4;
 constexpr double merge_bytes_per_us = 1e6;  // on the whole device
+constexpr double least_step_us = 0.25;
+constexpr double most_write_back_us = 7;  // of what the keys push out of the L2 cache
 
 // How much of its declared length a sequence has on average. The bound keeps the workspace within reason.
 double share_of_longest(const fmha::Problem& problem) {
@@ -65,6 +68,9 @@ KeyShares choose_key_shares(const fmha::Problem& problem, const Tiling& tiling, 
     const KeyShares other = estimate(static_cast<int>(std::clamp(per_unit * units / tiles, 1.0, most)));
     if (other.microseconds < best.microseconds) best = other;
   }
+  // These are the same for any count.
+  best.microseconds += (tiles * steps / units * (std::hypot(busy_us, least_step_us) - busy_us)) +
+                       std::min(0.6 * traffic_microseconds(problem), most_write_back_us);
   return best;
 }
 
