@@ -33,6 +33,16 @@ mock::GreenContext after_executing_on_a_stream(mock::GreenContext context) {
   return context;
 }
 
+// Clusters of several blocks share its keys, where they fit.
+mock::GreenContext after_decoding(mock::GreenContext context) {
+  mock::Stream stream{.context = &context};
+  const AttributeList list("dtype=bf16 batch=1 nhead_q=2 seqlen_q=1 seqlen_k=1500 hdim_q=64");
+  ckplan::Plan plan("fmha_fwd", "cuda:0", list.attributes());
+  const auto scratch = plan.bind_scratch();
+  require_ok(ck_plan_execute(plan.handle(), &stream));
+  return context;
+}
+
 }  // namespace
 }  // namespace ck::test
 
@@ -44,6 +54,9 @@ int main() {  // NOLINT(bugprone-exception-escape): one fails the test
     const auto small = after_executing({.multiprocessors = 16});
     require(small.launches > 0 && small.cooperative_launches == 0, "other kernels in a small context");
   }
+  require(after_decoding({.multiprocessors = 16}).cluster_launches == 1, "clusters where they fit");
+  const auto tiny = after_decoding({.multiprocessors = 2});
+  require(tiny.launches == 1 && tiny.cluster_launches == 0, "single blocks in a tiny context");
   require(after_executing_while_current({.device = 1, .multiprocessors = 114}).launches == 0,
           "no launch in another device's context");
 }

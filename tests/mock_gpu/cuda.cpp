@@ -263,8 +263,10 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* /*
     } else {
       is_valid &= model.sm_version >= 90;
     }
-    if (attribute.id == cudaLaunchAttributeClusterDimension)
+    if (attribute.id == cudaLaunchAttributeClusterDimension) {
       is_valid &= attribute.val.clusterDim.x <= 8 && grid.x % attribute.val.clusterDim.x == 0;
+      if (green != nullptr) ++green->cluster_launches;
+    }
   }
   return in_context(is_valid);
 }

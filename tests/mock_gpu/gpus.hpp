@@ -29,6 +29,7 @@ struct GreenContext {
   bool has_reserved_shared_memory = false;
   int launches = 0;
   int cooperative_launches = 0;
+  int cluster_launches = 0;
 };
 
 // What a stream's handle points to.

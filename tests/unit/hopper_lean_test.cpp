@@ -8,6 +8,7 @@
 
 #include "base/fast_divisor.hpp"
 #include "kernels/hopper/architecture.hpp"
+#include "kernels/hopper/lean_cost.hpp"
 #include "unit/fixture.hpp"
 
 namespace ck::test {
@@ -46,6 +47,26 @@ TEST_CASE("one query against a long cache is split until it fills the GPU", "[ho
   const auto [heads, shares, batch] = std::to_array(plan.launch_info(0).grid);
   CHECK(heads == 8);
   CHECK(heads * shares >= 132);
+}
+
+// These are among the conformance suite's cases, which can't force a cut.
+TEST_CASE("the cases of split keys reach every way to share and load them", "[hopper]") {
+  using namespace hopper::lean;
+  const auto cut_of = [](const std::string& changes) {
+    const Plan plan = hopper_plan("seqlen_q=1 " + changes, "fmha_fwd");
+    const Target& target = plan.blueprint().placement.target;
+    return choose_forward(fmha::problem_of(*plan.blueprint().problem), forward_instances.front(), target).cut;
+  };
+  const Cut few = cut_of("batch=2 nhead_q=2 nhead_k=1 seqlen_k=1501 hdim_q=9 hdim_v=7");
+  CHECK(few.key_warps > 1);
+  CHECK(few.cluster > 1);
+  const Cut dense = cut_of("batch=3 nhead_q=1 seqlen_k=40001 hdim_q=43 hdim_v=45");
+  CHECK(is_dense(dense.pitches.k, 43));
+  CHECK(dense.shares > 1);
+  const Cut strided = cut_of("batch=11 nhead_q=2 seqlen_k=5003 hdim_q=43 hdim_v=45");
+  CHECK(!is_dense(strided.pitches.k, 43));
+  const Cut aligned = cut_of("batch=11 nhead_q=2 seqlen_k=5003 hdim_q=40");
+  CHECK(std::max({dense.stages, strided.stages, aligned.stages}) == 2);
 }
 
 TEST_CASE("a loose bound on packed lengths launches no host of idle lean blocks", "[hopper]") {

@@ -22,12 +22,16 @@ inline constexpr int patch_columns = 32;
 
 inline constexpr int chunk_bytes = sizeof(tile::Chunk);
 inline constexpr int chunk_elements = chunk_bytes / sizeof(uint16_t);
+inline constexpr int most_skew = chunk_bytes - sizeof(uint16_t);  // of a row's start, past an aligned chunk
+inline constexpr int line_bytes = 128;
 
 // Forward reads V in runs of so many channels, even where it needs only a part of one.
 inline constexpr int value_run = 64;
 
 inline constexpr int most_forward_warps = 8;
 inline constexpr int most_backward_warps = 16;
+inline constexpr int most_stages = 2;
+inline constexpr int most_cluster_blocks = 8;
 
 // Forward keeps O in registers, so it has an instance for each of these bounds on hdim_v.
 struct ForwardInstance {
@@ -36,14 +40,21 @@ struct ForwardInstance {
 };
 inline constexpr auto forward_instances = std::to_array<ForwardInstance>({{64, 16}, {128, 12}, {256, 8}});
 
-// A matrix of 16-bit elements in shared memory, padded with zeros to whole fragments.
+// A matrix of 16-bit elements in shared memory, padded with zeros to whole fragments. Only forward's K and V
+// have no padding behind rows that are not aligned.
 struct Panel {
   int offset = 0;
-  int pitch = 0;  // in bytes: an odd count of chunks, which spreads eight rows over all banks
+  int pitch = 0;  // in bytes
   int columns = 0;
 
   [[nodiscard]] CK_HOST_DEVICE constexpr int width() const { return round_up(columns, tile::fragment_size); }
 };
+
+// Whether rows that are not aligned follow each other without a gap, as they then do in global memory.
+CK_HOST_DEVICE constexpr bool is_dense(int pitch, int columns) { return pitch == 2 * columns; }
+
+// An odd count of chunks, which spreads eight rows over all banks.
+constexpr int pitch_for(int columns) { return (2 * round_up(columns, tile::fragment_size)) + chunk_bytes; }
 
 struct Arguments : portable::KernelArguments {
   fmha::Sequence whole;  // of batch mode
@@ -53,6 +64,32 @@ struct Arguments : portable::KernelArguments {
   bool has_aligned_rows = false;  // whether those of every tensor consist of aligned chunks
 
   Panel q_panel, k_panel, v_panel, o_panel;
+};
+
+// Of a row's softmax with a chunk of its channels, as blocks send it to each other.
+inline constexpr int piece_bytes = 48;
+
+// How warps and blocks that have shared out the keys merge their results.
+struct MergePlan {
+  int result_pitch = 0;  // the bytes of a warp's result for one row
+  int inbox_offset = 0;
+  int arrival_offset = 0;  // of the barrier that counts the inbox's bytes
+  FastDivisor pieces_per_row;
+  FastDivisor pieces_per_block;
+  // The log2 of the lanes that divide the results of one piece.
+  int warps_team = 0;
+  int blocks_team = 0;
+};
+
+struct ForwardArguments : Arguments {
+  FastDivisor row_warps;  // which have a patch of rows each
+  int key_warps = 1;      // which have the same rows, and take patches of keys in turn
+  FastDivisor cluster;
+  FastDivisor all_shares;       // of the keys: one for each block of a cluster, or as in `split`
+  int stages = 1;               // of the panels of K and V
+  int second_stage_offset = 0;  // from the first; 0 without one
+  bool reads_once = false;      // whether the L2 cache need not keep the inputs
+  MergePlan merge;
 };
 
 // What a query's gradients need beside its rows.

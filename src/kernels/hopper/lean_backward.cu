@@ -14,8 +14,7 @@ CK_DEVICE void for_own_patches(int rows, int columns, Function f) {
   CK_ROLLED
   for (int index = tile::warp_index(); index < ceil_div(rows, patch_rows) * across;
        index += tile::block_threads() / tile::warp_size) {
-    // Exact for so few, and much shorter than dividing ints.
-    const auto down = static_cast<int>((static_cast<float>(index) + 0.5F) / static_cast<float>(across));
+    const int down = small_quotient(index, across);
     f(down * patch_rows, (index - (down * across)) * patch_columns);
   }
 }
@@ -142,14 +141,18 @@ class BackwardTile {
       f(args_.d_o_panel, padded_rows(), queries(args_.d_o));
       f(args_.o_panel, padded_rows(), queries(args_.o));
     };
-    load_panels(args_.has_aligned_rows, for_each_input, [&] {
-      OwnChunks(1).for_rows(padded_rows(), [&](int row) {
-        const auto read = [&](const fmha::RowStatistic& tensor) {
-          return tensor.data == nullptr ? 0 : sequence_.read(tensor, rows_.head(row), rows_.position(row));
-        };
-        tile::store_shared(notes_of(row), RowNotes{read(args_.lse), read(args_.features.dlse)});
-      });
+    start_loads(args_.has_aligned_rows, tile::CachePolicy(false), for_each_input);
+    OwnChunks(1).for_rows(padded_rows(), [&](int row) {
+      const auto read = [&](const fmha::RowStatistic& tensor) {
+        return tensor.data == nullptr ? 0 : sequence_.read(tensor, rows_.head(row), rows_.position(row));
+      };
+      tile::store_shared(notes_of(row), RowNotes{read(args_.lse), read(args_.features.dlse)});
     });
+    tile::await_copies();
+    tile::sync_block();
+    if (args_.has_aligned_rows) return;
+    for_each_input([](const Panel& panel, int /*padded*/, const auto& from) { straighten(panel, from); });
+    tile::sync_block();
   }
 
   // Leaves a patch of P and of dS in their panels.

@@ -1,10 +1,11 @@
-// A block owns some rows of a group of heads, and a share of their keys. It loads as many of those as it has
-// room for, and then computes. Other blocks of the multiprocessor keep memory busy meanwhile.
+// A block owns some rows of a group of heads, and a share of their keys, which pass through one or more
+// stages. Each warp has a patch of the rows. Where those are few, several warps have the same and divide the
+// keys.
 #include "kernels/hopper/architecture.hpp"
+#include "kernels/hopper/lean_key_stream.cuh"
+#include "kernels/hopper/lean_masked_values.cuh"
+#include "kernels/hopper/lean_merge.cuh"
 #include "kernels/hopper/lean_patches.cuh"
-#include "kernels/portable/fmha_masked_values.hpp"
-#include "kernels/portable/fmha_shares.hpp"
-#include "tile/arch/sm90_sync.cuh"
 
 namespace ck::hopper::lean {
 namespace {
@@ -12,43 +13,56 @@ namespace {
 template <class Element, int Channels>
 class ForwardTile {
  public:
-  CK_DEVICE ForwardTile(const Arguments& args, const SequenceView& sequence, int key_head, int first_row)
+  CK_DEVICE ForwardTile(const ForwardArguments& args, const SequenceView& sequence, int key_head,
+                        int first_row)
       : args_(args),
         sequence_(sequence),
         key_head_(key_head),
         rows_(group_rows(args, key_head, first_row)),
         count_(std::min(group_row_count(sequence) - first_row, args.rows.value())) {}
 
-  CK_DEVICE void run(int share) {
-    const fmha::Range seen = keys_seen_by(sequence_, rows_, count_);
+  // `share` is the cluster's, and `turn` counts its tiles.
+  CK_DEVICE void run(int share, int rank, int turn) {
     const fmha::Range steps =
-        portable::share_of(fmha::tiles_holding(seen, patch_columns), share, args_.split.shares);
-    const int end = std::min(steps.end * patch_columns, sequence_.keys());
+        portable::share_of(fmha::tiles_holding(keys_seen_by(sequence_, rows_, count_), patch_columns),
+                           (share * args_.cluster.value()) + rank, args_.all_shares);
+    const int begin = steps.begin * patch_columns;
+    KeyStream stream(args_, sequence_, key_head_,
+                     {begin, std::min(steps.end * patch_columns, sequence_.keys())});
+    start_loads(args_.has_aligned_rows, tile::CachePolicy(args_.reads_once),
+                [&](auto f) { f(args_.q_panel, round_up(count_, patch_rows), queries(args_.q)); });
+    const TileMerge<Element> merge(args_, sequence_, rows_, count_);
+    merge.open_inbox(turn);
 
     // Warps without rows only help to move data.
-    const bool has_rows = own_row() < count_;
+    const bool has_rows = key_warp_ < args_.key_warps && own_row_ < count_;
     const fmha::Range own_keys =
-        has_rows ? keys_seen_by(sequence_, rows_.from(own_row()), patch_rows) : fmha::Range{};
-    PatchScores<Element> scores(sequence_, rows_.first + own_row(), rows_.heads);
+        has_rows ? keys_seen_by(sequence_, rows_.from(own_row_), patch_rows) : fmha::Range{};
+    PatchScores<Element> scores(sequence_, rows_.first + own_row_, rows_.heads);
     scores.enter_heads(rows_.first_head);
-    int first = steps.begin * patch_columns;
     do {
-      const fmha::Range keys{first, std::min(first + args_.keys, end)};
-      load(keys, first == steps.begin * patch_columns);
-      const int last = own_keys.empty() ? 0 : std::min(keys.end, own_keys.end);
+      const Stage stage = stream.await();
+      if (stage.keys.begin == begin && !args_.has_aligned_rows) {
+        straighten(args_.q_panel, queries(args_.q));
+        tile::sync_block();
+      }
+      if (args_.features.mask.data != nullptr)
+        clear_masked_values<Element>(stage.v, sequence_, rows_, count_, stage.keys);
+      const int last = own_keys.empty() ? 0 : std::min(stage.keys.end, own_keys.end);
       CK_ROLLED
-      for (int key = std::max(first, own_keys.begin & -patch_columns); key < last; key += patch_columns)
-        attend(scores, key, key - first);
-      tile::sync_block();
-      first += args_.keys;
-    } while (first < end);
+      for (int key = stage.keys.begin + (key_warp_ * patch_columns); key < last;
+           key += args_.key_warps * patch_columns)
+        if (key + patch_columns > own_keys.begin) attend(scores, stage, key);
+    } while (stream.advance());
 
-    if (has_rows) portable::finish_rows(sequence_, scores, share, 1, softmax_, o_);
-    if (args_.split.shares.value() > 1) {
-      if (has_rows) portable::store_share(sequence_, scores, share, o_);
-      return;
+    if (args_.key_warps * args_.all_shares.value() > 1) {
+      if (has_rows) merge.hand_in(key_warp_, own_row_, softmax_, o_);
+      return merge.run(share, turn);
     }
-    if (has_rows) store_rounded<Element>(args_.o_panel, own_row(), 0, o_);
+    if (has_rows) {
+      portable::finish_rows(sequence_, scores, 0, 1, softmax_, o_);
+      store_rounded<Element>(args_.o_panel, own_row_, 0, o_);
+    }
     tile::sync_block();
     store(queries(args_.o), args_.o_panel, args_.has_aligned_rows);
   }
@@ -56,55 +70,59 @@ class ForwardTile {
  private:
   using Softmax = portable::WaveSoftmax<patch_rows, patch_columns, Channels>;
 
-  CK_DEVICE static int own_row() { return tile::warp_index() * patch_rows; }
-
   [[nodiscard]] CK_DEVICE QueryRows queries(const fmha::HeadTensor& tensor) const {
     return {sequence_, tensor, rows_, count_};
   }
 
-  // Q arrives along with the first keys.
-  CK_DEVICE void load(fmha::Range keys, bool is_first) const {
-    const int padded = round_up(keys.size(), patch_columns);
-    const auto for_each_input = [&](auto f) {
-      f(args_.k_panel, padded, KeyRows(sequence_, args_.k, key_head_, keys));
-      f(args_.v_panel, padded, KeyRows(sequence_, args_.v, key_head_, keys));
-      if (is_first) f(args_.q_panel, round_up(count_, patch_rows), queries(args_.q));
-    };
-    load_panels(args_.has_aligned_rows, for_each_input, [] {});
-    if (args_.features.mask.data != nullptr) {
-      const OwnChunks own(args_.v_panel);
-      own.for_rows(padded, [&](int row) {
-        portable::clear_if_masked<Element>(address_in(args_.v_panel, row, own.column()), sequence_, rows_,
-                                           count_, keys.begin + row, own.exist());
-      });
-      tile::sync_block();
-    }
-  }
-
-  // One patch of scores, whose keys start at `row` of their panels.
-  CK_DEVICE void attend(const PatchScores<Element>& scores, int key, int row) {
+  // One patch of scores.
+  CK_DEVICE void attend(const PatchScores<Element>& scores, const Stage& stage, int key) {
+    const int row = key - stage.keys.begin;
+    const auto own_queries = rows_of<Element, patch_rows>(args_.q_panel, own_row_);
     Patch weights;
-    add_product(weights, rows_of<Element, patch_rows>(args_.q_panel, own_row()),
-                rows_of<Element, patch_columns>(args_.k_panel, row), args_.k_panel.columns);
+    if (!args_.has_aligned_rows) {
+      const auto skewed_keys = [&](int term) {
+        return SkewedPart<Element, patch_columns, fragment_size, false>(stage.k, row, term);
+      };
+      add_product(weights, own_queries, skewed_keys, stage.k.columns);
+    } else {
+      add_product(weights, own_queries, rows_of<Element, patch_columns>(stage.k, row), stage.k.columns);
+    }
     softmax_.weigh(weights, scores, key, o_);
     scores.drop(weights, key);
     const auto p = weights.template rounded<Element>();
-    static_for<Channels / value_run>([&](int run) {
-      if (run > 0 && run * value_run >= args_.v_panel.columns) return;
-      using Run = wave::Accumulator<patch_rows, value_run>;
-      Run sums;
-      static_for<Run::width>([&](int i) { sums.fragments[0][i] = o_.fragments[0][(run * Run::width) + i]; });
-      wave::multiply(
-          sums, p, Part<Element, patch_columns, value_run>(args_.v_panel, row, run * value_run).transposed());
-      static_for<Run::width>([&](int i) { o_.fragments[0][(run * Run::width) + i] = sums.fragments[0][i]; });
+    if (!args_.has_aligned_rows) {
+      add_values<value_run / 2>(p, [&](int channel) {
+        return SkewedPart<Element, patch_columns, value_run / 2, true>(stage.v, row, channel);
+      });
+    } else {
+      add_values<value_run>(p, [&](int channel) {
+        return Part<Element, patch_columns, value_run>(stage.v, row, channel).transposed();
+      });
+    }
+  }
+
+  // values_from(channel) is the transpose of `Run` channels of the patch's values.
+  template <int Run, class Weights, class ValuesFrom>
+  CK_DEVICE void add_values(const Weights& p, ValuesFrom values_from) {
+    static_for<Channels / Run>([&](int run) {
+      if (run > 0 && run * Run >= args_.v_panel.columns) return;
+      using Sums = wave::Accumulator<patch_rows, Run>;
+      Sums sums;
+      static_for<Sums::width>(
+          [&](int i) { sums.fragments[0][i] = o_.fragments[0][(run * Sums::width) + i]; });
+      wave::multiply(sums, p, values_from(run * Run));
+      static_for<Sums::width>(
+          [&](int i) { o_.fragments[0][(run * Sums::width) + i] = sums.fragments[0][i]; });
     });
   }
 
-  const Arguments& args_;
+  const ForwardArguments& args_;
   const SequenceView& sequence_;
   int key_head_;
   TileRows rows_;
   int count_;
+  int key_warp_ = args_.row_warps.quotient(tile::warp_index());
+  int own_row_ = args_.row_warps.remainder(tile::warp_index()) * patch_rows;
   Softmax softmax_;
   Softmax::Output o_;
 };
@@ -112,17 +130,19 @@ class ForwardTile {
 // Heads come first in the grid, since their rows are often neighbours in memory.
 template <class Element, int Instance>
 CK_KERNEL(forward_instances[Instance].resident_warps* tile::warp_size, 1)
-forward(const __grid_constant__ Arguments args) {
+forward(const __grid_constant__ ForwardArguments args) {
   constexpr int channels = forward_instances[Instance].channels;
-  const auto [key_head, first_job, batch] = portable::unfold_index(tile::block_index(), args.blocks);
+  const auto [place, first_job, batch] = portable::unfold_index(tile::block_index(), args.blocks);
   tile::await_previous_kernel();
   const auto sequence = sequence_at(args, batch);
   const int tiles = args.rows.parts_of(group_row_count(sequence));
   // A packed sequence may have any count of tiles. Under a causal mask the last have the most to do.
   CK_ROLLED
-  for (int job = first_job; job < tiles * args.split.shares.value(); job += args.blocks[1]) {
+  for (int job = first_job, turn = 0; job < tiles * args.split.shares.value();
+       job += args.blocks[1], ++turn) {
     const int first_row = (tiles - 1 - args.split.shares.quotient(job)) * args.rows.value();
-    ForwardTile<Element, channels>(args, sequence, key_head, first_row).run(args.split.shares.remainder(job));
+    ForwardTile<Element, channels>(args, sequence, args.cluster.quotient(place), first_row)
+        .run(args.split.shares.remainder(job), args.cluster.remainder(place), turn);
     tile::sync_block();
   }
 }

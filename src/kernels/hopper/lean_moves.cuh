@@ -29,6 +29,8 @@ CK_DEVICE uint32_t address_in(const Panel& panel, int row, int column) {
   return tile::shared_base() + panel.offset + (row * panel.pitch) + (2 * column);
 }
 
+CK_DEVICE uint32_t chunk_around(uint32_t address) { return address / chunk_bytes * chunk_bytes; }
+
 // The rows of a tensor that a panel holds: of one head of keys, or of a group of heads of queries.
 struct KeyRows {
   CK_DEVICE KeyRows(const SequenceView& sequence, const fmha::HeadTensor& tensor, int head, fmha::Range keys)
@@ -38,6 +40,13 @@ struct KeyRows {
 
   [[nodiscard]] CK_DEVICE uint16_t* at(int row) const {
     return start + (static_cast<uint32_t>(row) * stride);
+  }
+
+  [[nodiscard]] CK_DEVICE KeyRows part(int first, int length) const {
+    KeyRows some = *this;
+    some.start = at(first);
+    some.count = length;
+    return some;
   }
 
   uint16_t* start;
@@ -63,6 +72,21 @@ struct QueryRows {
   TileRows rows;
   int count;
 };
+
+// Exact for counts of what a block holds, and much shorter than dividing ints.
+CK_DEVICE int small_quotient(int dividend, int divisor) {
+  return static_cast<int>((static_cast<float>(dividend) + 0.5F) / static_cast<float>(divisor));
+}
+
+// Calls f(row, column) for this thread's cells of a grid.
+template <class Function>
+CK_DEVICE void for_each_cell(int rows, int columns, Function f) {
+  CK_ROLLED
+  for (int index = tile::thread_index(); index < rows * columns; index += tile::block_threads()) {
+    const int row = small_quotient(index, columns);
+    f(row, index - (row * columns));
+  }
+}
 
 // How many bytes a row starts past an aligned chunk.
 CK_DEVICE int skew_of(const uint16_t* row) {
@@ -95,48 +119,88 @@ class OwnChunks {
   int shift_;
 };
 
-template <class Rows>
-CK_DEVICE void start_aligned_load(const Panel& to, int padded, const Rows& from) {
-  const OwnChunks own(to);
-  if (!own.exist()) return;
-  const int count = own.column() < to.columns ? from.count : 0;
-  int row = own.first_row();
-  uint32_t address = address_in(to, row, own.column());
-  const auto advance = [&] {
-    row += own.row_step();
-    address += own.row_step() * to.pitch;
+// A long cache passes through here, at four instructions a chunk. Calls start(address, source) for every
+// `step`th row, and leaves `row` and `address` at the first that is past the end.
+template <class Start>
+CK_DEVICE void stream_rows(int& row, uint32_t& address, const uint16_t* source, int count, int step,
+                           uint32_t address_step, int64_t stride, Start start) {
+  constexpr int at_once = 4;
+  const auto start_next = [&](int /*turn*/) {
+    start(address, source);
+    source += step * stride;
+    address += address_step;
+    row += step;
   };
-  if constexpr (std::is_same_v<Rows, KeyRows>) {
-    // A long cache passes through here, at four instructions a chunk.
-    constexpr int at_once = 4;
-    const uint16_t* chunk = from.at(row) + own.column();
-    CK_ROLLED
-    while (row + ((at_once - 1) * own.row_step()) < count) {
-      static_for<at_once>([&](int /*turn*/) {
-        tile::ChunkCopy::start(address, chunk, true);
-        chunk += own.row_step() * from.stride;
-        advance();
-      });
-    }
-  }
   CK_ROLLED
-  for (; row < count; advance()) tile::ChunkCopy::start(address, from.at(row) + own.column(), true);
+  while (row + ((at_once - 1) * step) < count) static_for<at_once>(start_next);
   CK_ROLLED
-  for (; row < padded; row += own.row_step()) tile::store_chunk(address_in(to, row, own.column()), {});
+  while (row < count) start_next(0);
 }
 
-// Each row arrives as the aligned chunks that hold it, and then needs straighten().
 template <class Rows>
-CK_DEVICE void start_skewed_load(const Panel& to, int padded, const Rows& from) {
-  const auto start_chunk = [&](int row, int column) {
-    const uint16_t* const first = from.at(row);
-    const int left = row < from.count ? skew_of(first) + (2 * (to.columns - column)) : 0;
-    tile::start_partial_chunk(address_in(to, row, column), first + column - (skew_of(first) / 2),
-                              std::min(std::max(left, 0), int{chunk_bytes}));
-  };
+CK_DEVICE void start_aligned_load(const Panel& to, int padded, const Rows& from, tile::CachePolicy policy) {
   const OwnChunks own(to);
-  if (own.exist()) own.for_rows(padded, [&](int row) { start_chunk(row, own.column()); });
-  OwnChunks(1).for_rows(padded, [&](int row) { start_chunk(row, to.width()); });
+  int row = own.first_row();
+  uint32_t address = tile::kept_per_lane(address_in(to, row, own.column()));
+  const uint32_t address_step = tile::kept_per_lane(own.row_step() * to.pitch);
+  if (!own.exist()) return;
+  const int count = own.column() < to.columns ? from.count : 0;
+  const auto start = [&](uint32_t room, const uint16_t* chunk) { tile::start_chunk(room, chunk, policy); };
+  if constexpr (std::is_same_v<Rows, KeyRows>) {
+    stream_rows(row, address, from.at(row) + own.column(), count, own.row_step(), address_step, from.stride,
+                start);
+  } else {
+    CK_ROLLED
+    for (; row < count; row += own.row_step(), address += address_step)
+      start(address, from.at(row) + own.column());
+  }
+  CK_ROLLED
+  for (; row < padded; row += own.row_step(), address += address_step) tile::store_chunk(address, {});
+}
+
+// straighten() needs a chunk more than the panel's width, with zeros behind the row. Skews can be kept in a
+// panel whose rows have the same ones.
+enum class Skews : uint8_t { straightened, kept };
+
+// Each row arrives as the aligned chunks that hold it.
+template <Skews Are, class Rows>
+CK_DEVICE void start_skewed_load(const Panel& to, int padded, const Rows& from, tile::CachePolicy policy) {
+  constexpr bool are_keys = std::is_same_v<Rows, KeyRows>;
+  const int chunks = Are == Skews::straightened ? (to.width() / chunk_elements) + 1
+                                                : ceil_div((2 * to.columns) + most_skew, int{chunk_bytes});
+  // Keys that are a multiple of eight apart have the same skew, so a thread works out one chunk for all
+  // those.
+  const int groups = tile::block_threads() >> tile::ceil_log2(chunk_elements * chunks);
+  const int step = are_keys ? chunk_elements * std::max(groups, 1) : padded;
+  const uint32_t corner = tile::kept_per_lane(address_in(to, 0, 0));
+  const uint32_t address_step = tile::kept_per_lane(step * to.pitch);
+  for_each_cell(step, chunks, [&](int row, int chunk) {
+    const int column = chunk * chunk_elements;
+    const uint16_t* const first = from.at(row);
+    const int bytes = std::min(std::max(skew_of(first) + (2 * (to.columns - column)), 0), int{chunk_bytes});
+    const uint16_t* const source = first + column - (skew_of(first) / 2);
+    if (Are == Skews::kept && bytes == 0) return;
+    uint32_t address = chunk_around(corner + (row * to.pitch) + (2 * column));
+    if constexpr (are_keys) {
+      stream_rows(
+          row, address, source, bytes > 0 ? from.count : 0, step, address_step, from.stride,
+          [&](uint32_t room, const uint16_t* next) { tile::start_partial_chunk(room, next, bytes, policy); });
+      CK_ROLLED
+      for (; row < padded; row += step, address += address_step) tile::store_chunk(address, {});
+    } else {
+      tile::start_partial_chunk(address, source, row < from.count ? bytes : 0, policy);
+    }
+  });
+}
+
+// for_each_input(f) calls f(panel, its padded count of rows, their source).
+template <class ForEachInput>
+CK_DEVICE void start_loads(bool are_aligned, tile::CachePolicy policy, ForEachInput for_each_input) {
+  if (are_aligned) {
+    for_each_input([&](const auto&... input) { start_aligned_load(input..., policy); });
+  } else {
+    for_each_input([&](const auto&... input) { start_skewed_load<Skews::straightened>(input..., policy); });
+  }
 }
 
 // Moves each row to the start of its room.
@@ -156,22 +220,6 @@ CK_DEVICE void straighten(const Panel& panel, const Rows& from) {
     tile::sync_warp();
     if (own.exist()) tile::store_chunk(address, chunk);
   });
-}
-
-// for_each_input(f) calls f(panel, its padded count of rows, their source).
-template <class ForEachInput, class Meanwhile>
-CK_DEVICE void load_panels(bool are_aligned, ForEachInput for_each_input, Meanwhile meanwhile) {
-  if (are_aligned) {
-    for_each_input([](const auto&... input) { start_aligned_load(input...); });
-  } else {
-    for_each_input([](const auto&... input) { start_skewed_load(input...); });
-  }
-  meanwhile();
-  tile::await_copies();
-  tile::sync_block();
-  if (are_aligned) return;
-  for_each_input([](const Panel& panel, int /*padded*/, const auto& from) { straighten(panel, from); });
-  tile::sync_block();
 }
 
 template <class Rows>

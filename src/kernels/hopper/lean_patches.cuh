@@ -41,6 +41,45 @@ struct Part {
   int pitch;
 };
 
+// A part of a panel of skewed keys, as a right operand, or with IsTransposed its transpose. It is gathered
+// element by element, which takes a third of the instructions that straighten() does.
+template <class ElementType, int Rows, int Columns, bool IsTransposed>
+struct SkewedPart {
+  using Element = ElementType;
+  static constexpr int rows = IsTransposed ? Columns : Rows;
+  static constexpr int columns = IsTransposed ? Rows : Columns;
+
+  CK_DEVICE SkewedPart(const Panel& panel, int row, int column)
+      : own(IsTransposed ? address_in(panel, row + tile::lane_column(0), tile::lane_row(0))
+                         : address_in(panel, row + tile::lane_row(0), tile::lane_column(0))),
+        first_column(column),
+        pitch(panel.pitch),
+        terms_left(panel.columns - tile::lane_column(0) - column) {}
+
+  template <tile::Side Place>
+  [[nodiscard]] CK_DEVICE tile::Operand fragment(int down, int across) const {
+    static_assert(Place == tile::Side::right);
+    tile::Operand operand;
+    static_for<4>([&](int quarter) {
+      const int row = (down * fragment_size) + (quarter / 2 * 8);
+      const int term = (across * fragment_size) + (quarter % 2 * 8);
+      const auto element = [&](int neighbour) {
+        return tile::load_shared<uint16_t>(
+            IsTransposed ? own + ((term + neighbour) * pitch) + (2 * (first_column + row))
+                         : own + (row * pitch) + (2 * (first_column + term + neighbour)));
+      };
+      // What follows a key's last channel may be NaN.
+      operand[quarter] = tile::pair_of_first(IsTransposed ? 2 : terms_left - term, element(0), element(1));
+    });
+    return operand;
+  }
+
+  uint32_t own;  // the address of this lane's first element in the panel's first columns
+  int first_column;
+  int pitch;
+  int terms_left;
+};
+
 // `Count` rows or columns of a panel, as a function that gives their 16 terms from any index on.
 template <class Element, int Count>
 CK_DEVICE auto rows_of(const Panel& panel, int first) {

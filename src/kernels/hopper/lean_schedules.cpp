@@ -1,7 +1,9 @@
 #include "kernels/hopper/lean_schedules.hpp"
 
-#include "kernels/hopper/gpu_queue.hpp"
+#include <bit>
 
+#include "kernels/hopper/gpu_queue.hpp"
+#include "kernels/hopper/where_it_fits.hpp"
 #include "kernels/portable/fmha_instances.hpp"
 #include "kernels/portable/fmha_shared_keys.hpp"
 #include "kernels/portable/fmha_side_passes.hpp"
@@ -15,20 +17,22 @@ namespace {
 
 class LeanSchedule : public Schedule {
  protected:
-  // `jobs` counts the blocks for one head of keys of one sequence.
+  // `jobs` counts the clusters for one head of keys of one sequence.
   LeanSchedule(std::string_view kernel, const Cut& cut, int64_t jobs, int shared_bytes,
                const fmha::Problem& problem, const Target& target)
       : problem_(problem), side_passes_(problem, target, workspace_) {
     const auto threads = static_cast<uint32_t>(cut.warps * portable::nvidia.lanes);
-    common_.blocks = {problem.shape.heads_k, static_cast<int>(jobs), problem.shape.batch};
+    const int64_t abreast = int64_t{problem.shape.heads_k} * cut.cluster;
+    common_.blocks = {static_cast<int>(abreast), static_cast<int>(jobs), problem.shape.batch};
     common_.split.heads_per_tile = FastDivisor(problem.shape.group_size());
     common_.rows = FastDivisor(cut.rows);
     common_.keys = cut.keys;
     common_.has_aligned_rows = portable::has_aligned_rows(problem);
 
     launches = {{.kernel = kernel,
-                 .grid = portable::required_grid({problem.shape.heads_k, jobs, problem.shape.batch}, threads),
+                 .grid = portable::required_grid({abreast, jobs, problem.shape.batch}, threads),
                  .block_size = threads,
+                 .cluster_size = static_cast<uint32_t>(cut.cluster),
                  .shared_bytes = static_cast<uint32_t>(shared_bytes)}};
   }
 
@@ -55,6 +59,7 @@ class ForwardSchedule final : public LeanSchedule {
                   const fmha::Problem& problem, const Target& target)
       : LeanSchedule(kernel, cut, forward_jobs(problem, cut), ForwardLayout(problem.shape, cut).bytes(),
                      problem, target),
+        cut_(cut),
         layout_(problem.shape, cut),
         shared_keys_(problem, target, cut.shares, merge_kernel, workspace_) {
     shared_keys_.report(launches);
@@ -63,7 +68,15 @@ class ForwardSchedule final : public LeanSchedule {
   }
 
   void run(const Bindings& bindings, Device& device, void* stream) const override {
-    Arguments args = bound(bindings);
+    ForwardArguments args{bound(bindings),
+                          row_warps_,
+                          cut_.key_warps,
+                          cluster_,
+                          all_shares_,
+                          cut_.stages,
+                          (cut_.stages - 1) * layout_.stage_bytes,
+                          cut_.reads_once,
+                          merge_};
     args.split = shared_keys_.split(bindings.workspace);
     args.q_panel = layout_.q;
     args.k_panel = layout_.k;
@@ -75,8 +88,32 @@ class ForwardSchedule final : public LeanSchedule {
   }
 
  private:
+  // As many lanes as there are parts, unless the block then needs several rounds.
+  [[nodiscard]] int team_log2(int parts, int64_t pieces) const {
+    const auto room =
+        std::max<uint64_t>(cut_.warps * portable::nvidia.lanes / std::max<int64_t>(pieces, 1), 1);
+    return std::countr_zero(std::min(std::bit_ceil<uint64_t>(parts), std::bit_floor(room)));
+  }
+
+  [[nodiscard]] MergePlan plan_merge() const {
+    const int64_t pieces =
+        std::min<int64_t>(stacked_rows(problem_.shape), cut_.rows) * layout_.pieces_per_row;
+    return {.result_pitch = layout_.result_pitch,
+            .inbox_offset = layout_.inbox,
+            .arrival_offset = layout_.inbox_barrier,
+            .pieces_per_row = FastDivisor(layout_.pieces_per_row),
+            .pieces_per_block = FastDivisor(layout_.pieces_per_block),
+            .warps_team = team_log2(cut_.key_warps, pieces),
+            .blocks_team = team_log2(cut_.cluster, std::min<int64_t>(pieces, layout_.pieces_per_block))};
+  }
+
+  Cut cut_;
   ForwardLayout layout_;
   portable::SharedKeys shared_keys_;
+  FastDivisor row_warps_{cut_.rows / patch_rows};
+  FastDivisor cluster_{cut_.cluster};
+  FastDivisor all_shares_{cut_.cluster * cut_.shares};
+  MergePlan merge_ = plan_merge();
 };
 
 class BackwardSchedule final : public LeanSchedule {
@@ -123,7 +160,13 @@ class BackwardSchedule final : public LeanSchedule {
 std::unique_ptr<Schedule> schedule_forward(std::string_view kernel, std::string_view merge_kernel,
                                            const Cut& cut, const fmha::Problem& problem,
                                            const Target& target) {
-  return std::make_unique<ForwardSchedule>(kernel, merge_kernel, cut, problem, target);
+  const auto schedule_of = [&](const Cut& some) {
+    return std::make_unique<ForwardSchedule>(kernel, merge_kernel, some, problem, target);
+  };
+  if (cut.cluster == 1) return schedule_of(cut);
+  Cut without_clusters = cut;
+  without_clusters.cluster = 1;
+  return std::make_unique<WhereItFits>(schedule_of(cut), schedule_of(without_clusters));
 }
 
 std::unique_ptr<Schedule> schedule_backward(std::string_view kernel, const Cut& cut,

@@ -1,32 +1,11 @@
 // Merges the results of the blocks that have shared out the keys of a forward pass.
 #include "kernels/portable/entries.hpp"
 #include "kernels/portable/fmha_merge_outputs.hpp"
-#include "kernels/portable/fmha_shares.hpp"
+#include "kernels/portable/fmha_merged_shares.hpp"
 #include "tile/arch/early_start.hpp"
 
 namespace ck::portable {
 namespace {
-
-// A query's softmax over some of the shares, with a chunk of its weighted sums.
-struct MergedShares {
-  static constexpr int channels = KeySplit::merged_channels;
-  static_assert(channels == wave::GlobalMatrix<uint16_t>::chunk_size);
-
-  CK_DEVICE void take_in(const MergedShares& other) {
-    const fmha::OnlineSoftmax::Factors factors = softmax.merge(other.softmax, FastExp2{});
-    static_for<channels>([&](int i) { sums[i] = (factors.own * sums[i]) + (factors.other * other.sums[i]); });
-  }
-
-  [[nodiscard]] CK_DEVICE MergedShares of_lane(int mask) const {
-    MergedShares other{
-        {tile::shuffle_xor(softmax.reference, mask), tile::shuffle_xor(softmax.total_weight, mask)}};
-    static_for<channels>([&](int i) { other.sums[i] = tile::shuffle_xor(sums[i], mask); });
-    return other;
-  }
-
-  fmha::OnlineSoftmax softmax{};
-  std::array<float, channels> sums{};
-};
 
 // A share's sums as they stand.
 struct RawShares {
@@ -36,8 +15,8 @@ struct RawShares {
       return tile::load_global<tile::Chunk>(
           results.sums().at(share, channel + (index * MergedShares::channels / 2)));
     };
-    return {tile::load_global<KeySplit::Header>(results.header(share)).softmax,
-            std::bit_cast<decltype(MergedShares::sums)>(std::array{half(0), half(1)})};
+    return {std::bit_cast<decltype(MergedShares::sums)>(std::array{half(0), half(1)}),
+            tile::load_global<KeySplit::Header>(results.header(share)).softmax};
   }
 };
 
@@ -49,12 +28,12 @@ struct OutputShares {
     const auto output = tile::load_global<tile::Chunk>(results.sums().at(share, channel / 2));
     MergedShares read;
     if (lse != fmha::hidden_score) read.softmax = {lse * fmha::log2_e, 1};
-    const float factor = share == 0 && sink != nullptr ? read.softmax.add_sink(*sink, FastExp2{}) : 1;
     static_for<MergedShares::channels / 2>([&](int pair) {
       const auto values = tile::unpack<Element>(output.words[pair]);
-      read.sums[2 * pair] = factor * values.x;
-      read.sums[(2 * pair) + 1] = factor * values.y;
+      read.sums[2 * pair] = values.x;
+      read.sums[(2 * pair) + 1] = values.y;
     });
+    if (share == 0 && sink != nullptr) read.add_sink(*sink);
     return read;
   }
 };
@@ -91,13 +70,8 @@ fmha_merge(const KernelArguments args) {
           });
           static_for<KeySplit::merged_at_once>([&](int i) { merged.take_in(some[i]); });
         }
-        for (int mask = 1; mask < team; mask *= 2) merged.take_in(merged.of_lane(mask));
-        if (member != 0 || wanted != chunk) return;
-        static_for<MergedShares::channels>([&](int i) { merged.sums[i] *= merged.softmax.normalizer(); });
-        const auto halves = std::bit_cast<std::array<tile::Chunk, 2>>(merged.sums);
-        sequence.queries_of(args.o, head, args.shape.hdim_v)
-            .write(query, channel, wave::rounded_chunk<Element>(halves[0], halves[1]));
-        if (channel == 0) sequence.statistic(args.lse, head, query) = merged.softmax.lse();
+        merged.take_in_team(team);
+        if (member == 0 && wanted == chunk) merged.write_output<Element>(sequence, head, query, channel);
       });
   // Even without work, it must not end before the main kernel has.
   tile::await_earlier_results();

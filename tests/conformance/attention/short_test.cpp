@@ -22,6 +22,14 @@ TEST_CASE("short sequences whose rows are not aligned", "[attention][short]") {
   check_in_alternating_types(in_widths(cases, {{9, 7}, {15, 17}, {63, 65}, {127, 129}, {255, 249}}));
 }
 
+TEST_CASE("a single key, whose stride means nothing", "[attention][short]") {
+  const Layout positions_last{.name = "positions last",
+                              .order = {batch_axis, head_axis, channel_axis, position_axis}};
+  Case problem{.heads_q = 4, .seqlen_q = 1, .seqlen_k = 1};
+  problem.layouts = everywhere(positions_last);
+  check_in_alternating_types(in_widths({problem}, {{64, 64}, {9, 7}}));
+}
+
 TEST_CASE("so many short sequences that several share a multiprocessor", "[attention][short][scale]") {
   const std::vector<Case> cases{
       {.batch = 2500, .seqlen_q = 6, .hdim_q = 24},

@@ -44,6 +44,23 @@ TEST_CASE("split keys at every head dimension", "[attention][split]") {
   check_forward(in_widths(cases, {{1, 1}, {72, 48}, {33, 131}}));
 }
 
+// With one head of keys, no gap lies between the rows.
+TEST_CASE("split keys whose rows are not aligned", "[attention][split][features]") {
+  const std::vector<Case> cases{
+      {.batch = 2, .heads_q = 2, .heads_k = 1, .seqlen_q = 1, .seqlen_k = 1501},
+      {.batch = 1, .heads_q = 3, .heads_k = 3, .seqlen_q = 2, .seqlen_k = 901, .mask = bottom_right(700, 0)}};
+  check_forward(in_widths(cases, {{9, 7}, {63, 65}, {79, 73}, {100, 122}, {255, 249}}));
+  check_forward(with_each(std::array{Features{.hidden = Hidden::nan_keys}}, in_widths(cases, {{45, 51}})));
+  check_forward({packed({{1, 2, 1}, 1, 1}, {{700, 33, 301}, 3, 2},
+                        {.heads_q = 2, .heads_k = 1, .hdim_q = 43, .hdim_v = 75})});
+}
+
+TEST_CASE("so many split keys that they take turns in a block", "[attention][split][scale]") {
+  const std::vector<Case> cases{{.batch = 3, .heads_q = 1, .heads_k = 1, .seqlen_q = 1, .seqlen_k = 40001},
+                                {.batch = 11, .heads_q = 2, .heads_k = 2, .seqlen_q = 1, .seqlen_k = 5003}};
+  check_forward(in_widths(cases, {{40, 40}, {43, 45}}));
+}
+
 TEST_CASE("split keys with each feature, and all together", "[attention][split][features]") {
   const std::vector<Case> cases{
       {.heads_q = 6, .heads_k = 1, .seqlen_q = 5, .seqlen_k = 700, .mask = bottom_right()}};

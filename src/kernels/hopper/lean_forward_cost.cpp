@@ -1,0 +1,187 @@
+#include <cmath>
+#include <utility>
+
+#include "kernels/hopper/lean_estimates.hpp"
+#include "kernels/portable/fmha_shared_keys.hpp"
+
+namespace ck::hopper::lean {
+namespace {
+
+class ForwardEstimates : Estimates {
+ public:
+  ForwardEstimates(const fmha::Problem& problem, const ForwardInstance& instance, const Target& target)
+      : Estimates(problem, target), resident_warps_(instance.resident_warps) {}
+
+  Choice choose() {
+    for (int longest = patch_rows; longest <= most_forward_warps * patch_rows; longest *= 2) {
+      const int rows = even_tile(stacked_rows(shape_), longest, patch_rows);
+      try_rows(rows);
+      if (rows >= stacked_rows(shape_)) break;
+    }
+    return best_;
+  }
+
+ private:
+  // What follows from the length of a tile of rows.
+  struct Tiles {
+    double count;
+    int rows;  // that a typical one has
+    int most_steps;
+    int typical_steps;
+  };
+
+  [[nodiscard]] Tiles tiles_of(int rows) const {
+    const int positions = ceil_div(rows, shape_.group_size());
+    const int band = longest_.highest - longest_.lowest + positions;
+    const int steps = std::max(
+        ceil_div(std::min(longest_.keys_seen_by({0, longest_.queries}).size(), band), patch_columns), 1);
+    const double met =
+        std::min<double>(mean_keys_ + ((std::min(typical_.shape.seqlen_q, positions) + patch_columns) / 2.0),
+                         typical_.shape.seqlen_k);
+    const int64_t all_rows = std::max<int64_t>(stacked_rows(typical_.shape), 1);
+    return {
+        static_cast<double>(ceil_div(all_rows, rows)) * std::max(typical_.shape.batch, 1) * shape_.heads_k,
+        static_cast<int>(std::min<int64_t>(all_rows, rows)), steps,
+        static_cast<int>(std::min<double>(std::ceil(met / patch_columns), steps))};
+  }
+
+  void try_rows(int rows) {
+    const Tiles tiles = tiles_of(rows);
+    const int row_warps = rows / patch_rows;
+    const bool is_only_tile = rows >= stacked_rows(shape_);
+    // Keys that leave the cache first spare it writing back what it holds. On a long way, the blocks of
+    // neighbouring heads drift apart, and would each fetch the lines that they share.
+    const bool reads_once = is_only_tile && traffic_us_ < (is_strided_ ? 30 : 100);
+    const bool is_pitched_like_memory = !is_aligned_ || row_warps == 1;
+    Cut cut{
+        .rows = rows, .reads_once = reads_once, .pitches = is_pitched_like_memory ? like_memory_ : spread_};
+    const bool has_warps_to_spare = is_only_tile || tiles.count * row_warps < resident_warps_ * units_;
+    // Where memory is the limit, several small blocks keep it busier than a large one.
+    const int most_useful = std::min(tiles.most_steps, traffic_us_ < 8 ? most_forward_warps : 4);
+    const int most_key_warps = has_warps_to_spare ? std::min(most_forward_warps / row_warps, most_useful) : 1;
+    for (const int key_warps : {1, 2, 3, 4, 6, 8}) {
+      if (key_warps > most_key_warps) break;
+      // Of three warps, many lanes would have no chunk of such rows to load.
+      if (is_strided_ && key_warps == 3) continue;
+      cut.key_warps = key_warps;
+      for (const auto& [patches, stages] : {std::pair{1, 1}, {1, 2}, {2, 1}}) {
+        if (patches > 1 && key_warps > 1) break;
+        cut.keys = patches * key_warps * patch_columns;
+        cut.stages = stages;
+        try_stages(cut, tiles);
+        if (key_warps >= tiles.most_steps) break;
+      }
+    }
+  }
+
+  // Tries no shares, those of one cluster, and those that fill the multiprocessors so many times.
+  void try_stages(Cut cut, const Tiles& tiles) {
+    cut.warps = cut.key_warps * cut.rows / patch_rows;
+    const int resident = resident_blocks(cut);
+    if (resident == 0) return;
+    const int turns = ceil_div(tiles.most_steps, cut.stages * cut.keys / patch_columns);
+    const auto filling = [&](int blocks) { return static_cast<int>(blocks * units_ / tiles.count); };
+    const int in_cluster = std::min(most_cluster_blocks, filling(resident));
+    int tried = 0;
+    for (const int wanted : {1, in_cluster, filling(1), filling(resident), filling(4 * resident)}) {
+      const int shares = std::clamp(wanted, 1, std::min(turns, most_shares_));
+      if (shares == std::exchange(tried, shares)) continue;
+      if (shares <= most_cluster_blocks) try_shares(cut, tiles, shares, 1);
+      if (shares > most_cluster_blocks || (shares > 2 && tiles.count * shares > clustered_units_))
+        try_shares(cut, tiles, 1, shares);
+    }
+  }
+
+  void try_shares(Cut cut, const Tiles& tiles, int cluster, int shares) {
+    cut.cluster = cluster;
+    cut.shares = shares;
+    const double blocks = tiles.count * cluster * shares;
+    // Warps that help to load cost nothing as long as all blocks stay resident.
+    const auto spare_warps = static_cast<unsigned>(resident_warps_ / std::ceil(blocks / units_));
+    cut.warps = std::max(cut.warps, std::min(static_cast<int>(std::bit_floor(spare_warps)), 4));
+    if (const int resident = resident_blocks(cut); resident > 0)
+      consider(cut, estimate(cut, tiles, blocks, resident));
+  }
+
+  [[nodiscard]] int resident_blocks(const Cut& cut) const {
+    return std::min(blocks_that_fit(ForwardLayout(shape_, cut).bytes()), resident_warps_ / cut.warps);
+  }
+
+  // For a tile that meets so many patches of keys.
+  [[nodiscard]] BlockTime time_of(const Cut& cut, const Tiles& tiles, int all_steps) const {
+    const int steps = ceil_div(all_steps, cut.cluster * cut.shares);
+    const int row_warps = ceil_div(tiles.rows, patch_rows);
+    const double turns = ceil_div(steps, cut.keys / patch_columns);
+    const double setups = turns * (is_strided_ ? 2.3 : 1);
+    const double moves = (row_warps * patch_rows * query_moves_) + (steps * key_moves_ * patch_columns);
+    const double merges =
+        cut.merges() ? tiles.rows * ceil_div(shape_.hdim_v, chunk_elements) * cut.key_warps / 32.0 : 0;
+    const double ends_us =
+        1.3 + (cut.merges() ? 0.22 : 0) + (cut.cluster > 1 ? 1 + (0.017 * cut.cluster) : 0);
+    return {ends_us + (0.39 * (cut.stages == 1 ? turns : 1)) + (0.41 * setups) +
+                (((0.0053 * moves) + (0.15 * merges)) / cut.warps) +
+                (ceil_div(steps, cut.key_warps) * patch_us_ * (1 + (0.05 * cut.warps))),
+            (cut.warps * (0.12 + (0.015 * setups))) + (0.0061 * moves) + (0.042 * merges) +
+                (steps * row_warps * patch_work_us_)};
+  }
+
+  [[nodiscard]] double memory_factor() const {
+    if (is_aligned_) return 0.82;
+    return is_strided_ ? 0.913 : 0.85;
+  }
+
+  [[nodiscard]] double estimate(const Cut& cut, const Tiles& tiles, double blocks, int resident) const {
+    const BlockTime typical = time_of(cut, tiles, tiles.typical_steps);
+    const double units = cut.cluster > 2 ? clustered_units_ : units_;
+    const double memory_us = (traffic_us_ * memory_factor() * (cut.reads_once ? 1.07 : 1)) +
+                             (std::min(traffic_us_, 16.0) * (cut.reads_once ? 0.55 : 0.89));
+    // The largest of three limits, and more where they are close. One stage hides less of memory's time.
+    const auto round_us = [&](double count) {
+      const double own_memory_us = memory_us * count / blocks;
+      const auto square = [](double value) { return value * value; };
+      return std::sqrt(square(typical.latency) + square(std::ceil(count / units) * typical.work) +
+                       square(own_memory_us)) +
+             ((cut.stages == 1 ? 0.11 : 0.006) * std::min(typical.latency, own_memory_us));
+    };
+    const double full_rounds = std::floor(blocks / (units * resident));
+    const double rest = blocks - (full_rounds * units * resident);
+    const double rounds_us =
+        (full_rounds > 0 ? full_rounds * round_us(units * resident) : 0) + (rest > 0 ? round_us(rest) : 0);
+    const double longest_us =
+        tiles.most_steps > tiles.typical_steps ? time_of(cut, tiles, tiles.most_steps).latency : 0;
+    const double merge_us = cut.shares == 1 ? 0 : 3.6 + (cut.shares * (0.01 + (2.2e-6 * outputs_)));
+    return 5.1 + std::max(rounds_us, longest_us) + merge_us + packed_us(cut, blocks, resident);
+  }
+
+  // The grid follows the declared longest sequence, and a block without work still waits for its starts.
+  [[nodiscard]] double packed_us(const Cut& cut, double blocks, int resident) const {
+    if (!problem_.is_packed()) return 0;
+    const double launched =
+        static_cast<double>(forward_jobs(problem_, cut)) * cut.cluster * shape_.heads_k * shape_.batch;
+    return 2.6 + (1.4 * std::max(launched - blocks, 0.0) / (units_ * resident));
+  }
+
+  int resident_warps_;
+  // Larger clusters don't fit into every corner of the GPU.
+  double clustered_units_ = std::ceil(0.85 * units_);
+  int most_shares_ = portable::most_key_shares(problem_);
+  fmha::Visibility longest_ = problem_.visibility(problem_.window);
+  KeyPitches like_memory_ = pitches_like_memory(problem_);
+  KeyPitches spread_{pitch_for(shape_.hdim_q), pitch_for(shape_.hdim_v)};
+  bool is_strided_ = !is_aligned_ && !is_dense(like_memory_.k, shape_.hdim_q);
+  double patch_us_ = 0.52 + (0.21 * channels_ * (is_aligned_ ? 1 : 2.5)) + features_us(0.92, 0.26);
+  double patch_work_us_ =
+      (0.045 * patch_us_) + (problem_.spec.algorithm.bias == fmha::BiasKind::elementwise ? 0.052 : 0);
+  double query_moves_ = moves_per_row(5.1);
+  double key_moves_ = is_aligned_ ? query_moves_ : channels_ * (is_strided_ ? 1.1 : 0.4) / 2;
+  double mean_keys_ = typical_.visibility.visible_pairs() / std::max(typical_.shape.seqlen_q, 1);
+  double outputs_ = static_cast<double>(problem_.tensors[CK_FMHA_O].desc.element_count());
+};
+
+}  // namespace
+
+Choice choose_forward(const fmha::Problem& problem, const ForwardInstance& instance, const Target& target) {
+  return ForwardEstimates(problem, instance, target).choose();
+}
+
+}  // namespace ck::hopper::lean
