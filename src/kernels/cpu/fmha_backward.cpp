@@ -104,6 +104,7 @@ class GradientWorker {
       // Progress counts the rows that a block has passed on, from its last.
       if (waits) await(job_.progress[task.index - 1], previous_end - strip.range.begin);
       pass_on_dq(strip);
+      if (grid_.blocks() == 1) continue;
       std::atomic_ref(job_.progress[task.index])
           .store(queries.range.end - strip.range.begin, std::memory_order_release);
     }
@@ -161,7 +162,8 @@ class GradientWorker {
 
 Stage gradient_stage(const fmha::Problem& problem, const Means& means) {
   Stage stage = Stage::of<BySequence<GradientWorker>>(problem, means);
-  stage.counters = stage.grid().tasks();
+  // The only task of a head waits for none, and most may be those of empty sequences.
+  if (stage.grid().blocks() > 1) stage.counters = stage.grid().tasks();
   return stage;
 }
 

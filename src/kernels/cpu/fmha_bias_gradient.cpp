@@ -51,8 +51,7 @@ class BiasGradientWorker {
     for (int block = 0; block * sums_.rows < rows.size(); ++block) {
       owned_ = {rows.block(block, sums_.rows), columns};
       sums_.clear();
-      add_terms(clamp(batches_.terms_of({task.batch, task.batch + 1}), job_.sequences_with_queries()),
-                heads_.terms_of({task.head, task.head + 1}));
+      add_terms(batches_.terms_of({task.batch, task.batch + 1}), heads_.terms_of({task.head, task.head + 1}));
       store_rows(sums_.corner(owned_.queries.size(), columns.size()), owned_.queries, job_.bias_dtype(),
                  from_key(job_.features.dbias, job_.bias_dtype(), columns.range.begin));
     }
@@ -60,7 +59,8 @@ class BiasGradientWorker {
 
  private:
   void add_terms(Range batches, Range heads) {
-    for (int batch = batches.begin; batch < batches.end; ++batch) {
+    for (int batch = next_with_queries(job_, batches.begin); batch < batches.end;
+         batch = next_with_queries(job_, batch + 1)) {
       sequence_ = sequence_of(job_, batch);
       const Range queries = clamp(queries_.terms_of(owned_.queries.range), {0, sequence_.shape.seqlen_q});
       if (queries.empty()) continue;

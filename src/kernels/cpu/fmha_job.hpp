@@ -22,11 +22,6 @@ struct Job : fmha::Arguments {
     return {tensor, dtype, tokens, channels};
   }
   [[nodiscard]] bool is_packed() const { return features.packed_q.starts.data != nullptr; }
-
-  // Empty sequences of one length take no memory, so there may be billions.
-  [[nodiscard]] Range sequences_with_queries() const {
-    return {0, is_packed() || shape.seqlen_q > 0 ? shape.batch : 0};
-  }
 };
 
 // The queries that share a head of keys.

@@ -14,7 +14,8 @@ class RandvalWorker {
     constexpr int block_rows = 16;
     const fmha::Shape& shape = problem.shape;
     const auto scores = static_cast<double>(problem.tensors[CK_FMHA_RANDVAL].desc.element_count());
-    return {shape.batch, shape.heads_q, shape.seqlen_q, block_rows, block_rows, flops_per_element * scores};
+    const int rows = shape.seqlen_k == 0 ? 0 : shape.seqlen_q;
+    return {shape.batch, shape.heads_q, rows, block_rows, block_rows, flops_per_element * scores};
   }
 
   RandvalWorker(const Job& job, const TaskGrid& grid, Scratch& scratch)

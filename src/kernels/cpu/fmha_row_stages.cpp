@@ -89,7 +89,8 @@ class SinkGradientWorker {
   void operator()(const Task& task) const {
     const float sink = job_.features.sinks[task.head];
     double sum = 0;
-    for (int batch = 0; batch < job_.sequences_with_queries().end; ++batch) {
+    for (int batch = next_with_queries(job_, 0); batch < job_.shape.batch;
+         batch = next_with_queries(job_, batch + 1)) {
       const Job sequence = sequence_of(job_, batch);
       for (int query = 0; query < sequence.shape.seqlen_q; ++query) {
         sum += fmha::sink_gradient(sink, sequence.lse.at(batch, task.head, query),

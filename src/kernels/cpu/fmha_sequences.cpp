@@ -1,6 +1,7 @@
 #include "kernels/cpu/fmha_sequences.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/message.hpp"
 #include "kernels/cpu/row_io.hpp"
@@ -69,6 +70,20 @@ Job sequence_of(const Job& job, int batch) {
     skip(place.first_key, job.dtype, *tensor);
   }
   return sequence;
+}
+
+int next_with_queries(const Job& job, int batch) {
+  int end = job.shape.batch;
+  if (!job.is_packed()) return job.shape.seqlen_q > 0 ? batch : end;
+  const auto& starts = job.features.packed_q.starts;
+  for (int middle = batch; batch < end; middle = std::midpoint(batch, end)) {
+    if (starts[middle + 1] == starts[batch]) {
+      batch = middle + 1;
+    } else {
+      end = middle;
+    }
+  }
+  return batch;
 }
 
 void check_sequences(const fmha::Problem& problem, const Job& job) {

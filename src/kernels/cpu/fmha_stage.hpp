@@ -99,6 +99,9 @@ class BySequence {
     for (; task.block < end; ++task.block) worker_(task);
   }
 
+  // That of the last task. Sequences times heads may be far more than the tensors hold.
+  [[nodiscard]] bool is_sequence_empty() const { return Worker::length(sequence_.shape) == 0; }
+
  private:
   const Job& job_;
   const TaskGrid& grid_;

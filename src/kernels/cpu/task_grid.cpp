@@ -63,8 +63,12 @@ void TaskGrid::on_each_worker(const std::function<void(int)>& work) const {
 
 // Heads go in waves of one per worker. So tasks that run together seldom share a head and wait for each
 // other, and yet a head's blocks follow soon enough to find its tensors in the cache.
+int64_t TaskGrid::first_head_of_wave(int64_t ticket) const {
+  return ticket / (int64_t{workers_} * blocks_) * workers_;
+}
+
 Task TaskGrid::task_of(int64_t ticket) const {
-  const int64_t first_head = ticket / (int64_t{workers_} * blocks_) * workers_;
+  const int64_t first_head = first_head_of_wave(ticket);
   const int64_t wave_heads = std::min<int64_t>(workers_, all_heads() - first_head);
   const int64_t in_wave = ticket - (first_head * blocks_);
   const int64_t head = first_head + (in_wave % wave_heads);
@@ -73,6 +77,18 @@ Task TaskGrid::task_of(int64_t ticket) const {
           .head = static_cast<int>(head % heads_),
           .block = static_cast<int>(block),
           .index = (head * blocks_) + block};
+}
+
+// All tickets from this one to the result are of one sequence. It stops short of a wave that two share.
+int64_t TaskGrid::last_in_a_row(int64_t ticket) const {
+  const int64_t end_head = ((first_head_of_wave(ticket) / heads_) + 1) * heads_;
+  return std::max(ticket, (end_head / workers_ * workers_ * blocks_) - 1);
+}
+
+void TaskGrid::raise_to(int64_t ticket, std::atomic<int64_t>& next_ticket) {
+  int64_t seen = next_ticket.load();
+  while (seen < ticket && !next_ticket.compare_exchange_weak(seen, ticket)) {
+  }
 }
 
 }  // namespace ck::cpu

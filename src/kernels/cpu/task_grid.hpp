@@ -40,7 +40,8 @@ class TaskGrid {
   [[nodiscard]] Launch launch(std::string_view kernel) const;
 
   // Each thread that takes part calls make_worker(its number) once, and the result with each of its tasks.
-  // Neither may throw.
+  // Neither may throw. A worker that has is_sequence_empty() may be spared the other tasks of such a
+  // sequence.
   template <class MakeWorker>
   void run(MakeWorker make_worker) const {
     std::atomic<int64_t> next_ticket = 0;
@@ -48,7 +49,14 @@ class TaskGrid {
       auto worker = make_worker(thread);
       for (int64_t first = 0; (first = next_ticket.fetch_add(tickets_per_draw_)) < tasks();) {
         const int64_t end = std::min(first + tickets_per_draw_, tasks());
-        for (int64_t ticket = first; ticket < end; ++ticket) worker(task_of(ticket));
+        int64_t ticket = first;
+        for (; ticket < end; ++ticket) {
+          worker(task_of(ticket));
+          if constexpr (requires { worker.is_sequence_empty(); }) {
+            if (worker.is_sequence_empty()) ticket = last_in_a_row(ticket);
+          }
+        }
+        if (ticket > end) raise_to(ticket, next_ticket);
       }
     };
     on_each_worker(std::cref(work));
@@ -56,7 +64,10 @@ class TaskGrid {
 
  private:
   [[nodiscard]] int64_t all_heads() const { return int64_t{batch_} * heads_; }
+  [[nodiscard]] int64_t first_head_of_wave(int64_t ticket) const;
   [[nodiscard]] Task task_of(int64_t ticket) const;
+  [[nodiscard]] int64_t last_in_a_row(int64_t ticket) const;
+  static void raise_to(int64_t ticket, std::atomic<int64_t>& next_ticket);
   void on_each_worker(const std::function<void(int)>& work) const;
 
   int batch_;
