@@ -97,7 +97,7 @@ struct Typical {
     double outputs = 0;
     double terms = 0;
     for (const gemm::Product& shape : problem.shapes) {
-      const GroupTiles whole(problem, shape, {std::max(shape.m, 1), std::max(shape.n, 1), 1});
+      const GroupTiles whole(problem, shape, {1, 1, 1});  // any tile will do
       if (whole.count() == 0) continue;
       const double own_rows = shape.m * (problem.form == gemm::Form::ragged_m ? 1 : whole.products);
       count += whole.products;
