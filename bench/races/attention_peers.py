@@ -46,6 +46,8 @@ def pytorch_peers(inputs: Inputs) -> dict[str, Peer]:
         for name, backend in BACKENDS[inputs.device].items():
             peers[name] = turned(partial(sdpa_work, heads_first, backend), partial(settings, backend))
     if inputs.device == "cuda":
+        if overflows_flash(problem):
+            peers.pop("FA2", None)
         if feature == "window" or (inputs.is_packed and feature in FLASH_FEATURES):
             peers["FA2"] = peer(partial(flash_work, inputs), partial(settings, SDPBackend.FLASH_ATTENTION))
         if feature in ("none", "deterministic") and not inputs.is_packed:
@@ -53,6 +55,12 @@ def pytorch_peers(inputs: Inputs) -> dict[str, Peer]:
         if feature in FLEX_FEATURES or (inputs.is_packed and feature != "dropout"):
             peers = {"FlexAttention": turned(partial(flex_work, heads_first), compiler_settings)} | peers
     return peers
+
+
+def overflows_flash(problem: Attention) -> bool:
+    """PyTorch 2.11's FA2 may index its padded sums of dQ in 32 bits, and a fault ends the process."""
+    queries, dim = problem.queries + -problem.queries % 128, problem.dim + -problem.dim % 32
+    return problem.direction == "backward" and problem.batch * problem.heads * queries * dim >= 1 << 31
 
 
 def is_window_of_cache(problem: Attention) -> bool:
