@@ -25,21 +25,6 @@ class TileBias {
     });
   }
 
-  // panel = alpha * panel + bias, for one panel after the other.
-  CK_DEVICE void scale_and_add_next(Panel& panel, const gemm::Epilogue& epilogue) {
-    static_for<2>([&](int half) {
-      const float own = value(half, epilogue);
-      static_for<Panel::columns_per_lane / 2>([&](int pair) {
-        const float bias = __shfl_sync(tile::all_lanes, own, tile::column_in_warp(2 * pair) / 2);
-        static_for<tile::rows_per_lane>([&](int row) {
-          float& sum = panel.at(row, (2 * pair) + half);
-          sum = fmaf(epilogue.alpha, sum, bias);
-        });
-      });
-    });
-    if constexpr (count > 2) static_for<count - 2>([&](int i) { bits_[i] = bits_[i + 2]; });
-  }
-
  private:
   template <class Stored>
   CK_DEVICE void load_as(const gemm::Matrix& bias, Range columns) {

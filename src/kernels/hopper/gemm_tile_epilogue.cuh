@@ -1,10 +1,22 @@
 // The epilogue of a persistent block.
 #pragma once
 
-#include "kernels/hopper/gemm_panel_epilogue.cuh"
+#include "kernels/hopper/gemm_bias.cuh"
+#include "kernels/hopper/gemm_math.hpp"
 #include "kernels/hopper/gemm_scheduler.cuh"
 
 namespace ck::hopper {
+
+// Calls f(patch) on a matrix of fp32, or of `Element`.
+template <class Element, class Function>
+CK_DEVICE void with_patch(const gemm::Matrix& matrix, bool is_fp32, int64_t offset, Range rows, Range columns,
+                          Function f) {
+  if (is_fp32 || std::is_same_v<Element, float>) {
+    f(Patch<float>(matrix, offset, rows, columns));
+  } else {
+    f(Patch<Element>(matrix, offset, rows, columns));
+  }
+}
 
 // Here the work's rows are the warp's own.
 template <class Element, int Columns>
