@@ -15,13 +15,12 @@ std::vector<Dispatcher::Candidate> Dispatcher::rank(const Problem& problem) cons
   const auto order = [](const Candidate& candidate) {
     return std::tuple(candidate.refusal.has_value(), -int64_t{candidate.priority}, candidate.cost);
   };
-  auto entries = registry_.filter([&](const Kernel& each) { return is_relevant(each, problem); });
+  const Registry::Rivals rivals = registry_.rivals(problem.op, target_.backend);
   std::vector<Candidate> candidates;
-  candidates.reserve(entries.size());
-  for (auto& [kernel, priority] : entries) {
+  for (const auto& [kernel, priority] : *rivals) {
     Refusal refusal = kernel->refusal(problem, target_);
     const double cost = refusal ? 0 : kernel->cost(problem, target_);
-    Candidate candidate{std::move(kernel), priority, std::move(refusal), cost};
+    Candidate candidate{kernel, priority, std::move(refusal), cost};
     // After its equals, so that the older kernel wins a tie.
     const auto place = std::ranges::upper_bound(candidates, order(candidate), {}, order);
     candidates.insert(place, std::move(candidate));
@@ -44,8 +43,7 @@ std::shared_ptr<const Kernel> Dispatcher::select_kernel(const Problem& problem, 
   };
   if (!preference.forced.empty()) return if_able(preference.forced);
   if (auto tuned = if_able(preference.tuned)) return tuned;
-  const std::vector<Candidate> candidates = rank(problem);
-  return candidates.empty() || candidates.front().refusal ? nullptr : candidates.front().kernel;
+  return find_best(problem);
 }
 
 std::shared_ptr<const Kernel> Dispatcher::require_kernel(const Problem& problem,
@@ -55,8 +53,24 @@ std::shared_ptr<const Kernel> Dispatcher::require_kernel(const Problem& problem,
   report_no_kernel(problem);
 }
 
+std::shared_ptr<const Kernel> Dispatcher::find_best(const Problem& problem) const {
+  const Registry::Rivals rivals = registry_.rivals(problem.op, target_.backend);
+  const Registry::Entry* best = nullptr;
+  double best_cost = 0;
+  for (const Registry::Entry& rival : *rivals) {
+    if (best != nullptr && rival.priority < best->priority) break;
+    if (!rival.kernel->supports(problem, target_)) continue;
+    if (best != nullptr && rival.kernel->least_cost(problem, target_) > best_cost) continue;
+    if (const double cost = rival.kernel->cost(problem, target_); best == nullptr || cost < best_cost) {
+      best = &rival;
+      best_cost = cost;
+    }
+  }
+  return best != nullptr ? best->kernel : nullptr;
+}
+
 bool Dispatcher::is_relevant(const Kernel& kernel, const Problem& problem) const {
-  return kernel.backend() == target_.backend && kernel.key().signature.op == problem.op;
+  return kernel.is_for(problem.op, target_.backend);
 }
 
 void Dispatcher::report_forced_kernel(const Problem& problem, std::string_view name) const {

@@ -43,6 +43,8 @@ class Dispatcher {
                                                              Preference preference = {}) const;
 
  private:
+  // The first of rank(), without asking those that can't be it. Null if all refuse.
+  [[nodiscard]] std::shared_ptr<const Kernel> find_best(const Problem& problem) const;
   [[nodiscard]] bool is_relevant(const Kernel& kernel, const Problem& problem) const;
   [[noreturn]] void report_forced_kernel(const Problem& problem, std::string_view name) const;
   [[noreturn]] void report_no_kernel(const Problem& problem) const;

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -50,6 +51,9 @@ class Kernel {
   [[nodiscard]] Backend backend() const { return backend_; }
   [[nodiscard]] const KernelKey& key() const { return key_; }
   [[nodiscard]] const std::string& identifier() const { return identifier_; }
+  [[nodiscard]] bool is_for(std::string_view op, Backend backend) const {
+    return backend_ == backend && key_.signature.op == op;
+  }
 
   // The problem is of the key's op and the target of this back end.
   [[nodiscard]] virtual Refusal refusal(const Problem& problem, const Target& target) const = 0;
@@ -57,8 +61,12 @@ class Kernel {
     return !refusal(problem, target);
   }
 
-  // These two are asked only about what the kernel doesn't refuse. Costs are estimated microseconds.
+  // The rest are asked only about what the kernel doesn't refuse. Costs are estimated microseconds.
   [[nodiscard]] virtual double cost(const Problem& problem, const Target& target) const = 0;
+  // Never above the cost. Where that takes a search, this spares it when a rival is far ahead.
+  [[nodiscard]] virtual double least_cost(const Problem& /*problem*/, const Target& /*target*/) const {
+    return 0;
+  }
   [[nodiscard]] virtual std::unique_ptr<Schedule> schedule(const Problem& problem,
                                                            const Target& target) const = 0;
 

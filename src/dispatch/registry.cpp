@@ -19,6 +19,7 @@ Registry& Registry::instance() {
 
 bool Registry::register_kernel(std::shared_ptr<const Kernel> kernel, int priority) {
   const std::scoped_lock lock(fork_safe_mutex<Registry>());
+  rivals_.clear();
   const auto twin = std::ranges::find_if(
       entries_, [&](const Entry& entry) { return entry.kernel->identifier() == kernel->identifier(); });
   const auto namesake = std::ranges::find_if(
@@ -48,6 +49,18 @@ std::shared_ptr<const Kernel> Registry::lookup(std::string_view name) const {
   return found == entries_.end() ? nullptr : found->kernel;
 }
 
+Registry::Rivals Registry::rivals(std::string_view op, Backend backend) const {
+  const std::scoped_lock lock(fork_safe_mutex<Registry>());
+  if (const auto known = rivals_.find(std::tuple(backend, op)); known != rivals_.end()) return known->second;
+  const auto list = std::make_shared<std::vector<Entry>>();
+  for (const Entry& entry : entries_) {
+    if (entry.kernel->is_for(op, backend))
+      list->insert(std::ranges::upper_bound(*list, entry.priority, std::greater(), &Entry::priority), entry);
+  }
+  rivals_.emplace(std::tuple(backend, op), list);
+  return list;
+}
+
 std::vector<Registry::Entry> Registry::filter(const std::function<bool(const Kernel&)>& keep) const {
   const std::scoped_lock lock(fork_safe_mutex<Registry>());
   std::vector<Entry> kept;
@@ -69,6 +82,7 @@ size_t Registry::size() const {
 void Registry::clear() {
   const std::scoped_lock lock(fork_safe_mutex<Registry>());
   entries_.clear();
+  rivals_.clear();
   left_out_.clear();
 }
 

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "dispatch/kernel.hpp"
@@ -18,6 +20,9 @@ class Registry {
     int priority = 0;
   };
 
+  // The kernels of one op on one back end: by falling priority, and then in the order of registration.
+  using Rivals = std::shared_ptr<const std::vector<Entry>>;
+
   static Registry& instance();
 
   // Says whether it took the kernel. One with the same identifier is replaced only by a higher priority
@@ -26,6 +31,8 @@ class Registry {
 
   // By identifier or by name; null if there is none.
   [[nodiscard]] std::shared_ptr<const Kernel> lookup(std::string_view name) const;
+
+  [[nodiscard]] Rivals rivals(std::string_view op, Backend backend) const;
 
   // In the order of registration.
   [[nodiscard]] std::vector<Entry> filter(const std::function<bool(const Kernel&)>& keep) const;
@@ -41,6 +48,7 @@ class Registry {
 
  private:
   std::vector<Entry> entries_;
+  mutable std::map<std::tuple<Backend, std::string>, Rivals, std::less<>> rivals_;  // that were asked for
   std::vector<std::shared_ptr<const Kernel>> left_out_;  // kept, since callers may hold on to their names
 };
 

@@ -22,6 +22,8 @@ struct Toy {
   const char* layouts = name;  // makes the identifier
   const char* op = "toy";
   Backend backend = Backend::cpu;
+  double least_cost = 0;
+  int* times_costed = nullptr;
 };
 
 class ToyKernel final : public Kernel {
@@ -34,7 +36,12 @@ class ToyKernel final : public Kernel {
   }
   [[nodiscard]] double cost(const Problem& /*problem*/, const Target& /*target*/) const override {
     CHECK(toy_.refusal == nullptr);
+    if (toy_.times_costed != nullptr) ++*toy_.times_costed;
     return toy_.cost;
+  }
+  [[nodiscard]] double least_cost(const Problem& /*problem*/, const Target& /*target*/) const override {
+    CHECK(toy_.refusal == nullptr);
+    return toy_.least_cost;
   }
   [[nodiscard]] std::unique_ptr<Schedule> schedule(const Problem& /*problem*/,
                                                    const Target& /*target*/) const override {
@@ -178,6 +185,31 @@ TEST_CASE_METHOD(Toys, "the dispatcher ranks by priority, then cost, then age, a
   CHECK_THAT(require("other_backend"), is_invalid({"cuda", "cpu"}));
   CHECK_THAT(require("fats"), is_invalid({"'fats'", "did you mean 'fast'"}));
   CHECK(require("other").message.ends_with("choose from preferred, fast, as_fast, slow, lowly, refuses"));
+}
+
+TEST_CASE_METHOD(Toys, "the dispatcher takes the first of the ranking, also of kernels that came later") {
+  const auto chosen = [&] { return dispatcher.select_kernel(problem)->name(); };
+  add({.name = "refuses", .refusal = "too wide"}, 9);
+  add({.name = "lowly", .cost = 0}, -1);
+  CHECK(chosen() == "lowly");
+  add({.name = "slow", .cost = 3, .least_cost = 3});
+  CHECK(chosen() == "slow");
+  add({.name = "fast", .cost = 2, .least_cost = 2});
+  add({.name = "as_fast", .cost = 2});
+  CHECK(chosen() == "fast");
+  add({.name = "replacement", .cost = 9, .layouts = "lowly"}, 1);
+  CHECK(chosen() == "replacement");
+  registry.clear();
+  CHECK(dispatcher.select_kernel(problem) == nullptr);
+}
+
+TEST_CASE_METHOD(Toys, "a kernel that can't win is not asked for its cost") {
+  int times_costed = 0;
+  add({.name = "lowly", .cost = 0, .times_costed = &times_costed}, -1);
+  add({.name = "fast", .cost = 2});
+  add({.name = "far_behind", .cost = 9, .least_cost = 3, .times_costed = &times_costed});
+  CHECK(dispatcher.select_kernel(problem)->name() == "fast");
+  CHECK(times_costed == 0);
 }
 
 TEST_CASE_METHOD(Toys, "with no kernel, the dispatcher gives each reason once") {

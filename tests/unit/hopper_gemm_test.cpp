@@ -143,6 +143,29 @@ TEST_CASE("a thin kernel finds a cut that fits a multiprocessor, whatever the si
   }
 }
 
+TEST_CASE("a thin kernel's least cost is never above its cost") {
+  const std::string tile = GENERATE("bf16_16x32", "fp32_16x32", "fp32_32x64");
+  const auto [op, form] =
+      GENERATE(table<std::string, std::string>({{"gemm", "batch=1"},
+                                                {"gemm", "batch=0"},
+                                                {"gemm", "batch=300 split_k=3"},
+                                                {"grouped_gemm", "form=ragged_m groups=50"},
+                                                {"grouped_gemm", "form=ragged_k groups=50"}}));
+  for (const int m : {0, 1, 17, 4096}) {
+    for (const int n : {1, 33, 4096}) {
+      for (const int k : {0, 1, 70, 65536}) {
+        const std::string attributes = fmt::format("dtype={} kernel=hopper_{}_{}_thin {} m={} n={} k={}",
+                                                   tile.substr(0, 4), op, tile, form, m, n, k);
+        CAPTURE(attributes);
+        const Plan plan(op, "cuda:sm_90", test::AttributeList(attributes).attributes());
+        const Blueprint& made = plan.blueprint();
+        CHECK(made.kernel->least_cost(*made.problem, made.placement.target) <=
+              made.kernel->cost(*made.problem, made.placement.target));
+      }
+    }
+  }
+}
+
 TEST_CASE("small groups don't hide a large one") {
   const std::string sizes = "4096,16,16,16,16,16,16,16";
   const std::string list = fmt::format("group_m={0} group_n={0} group_k={0}", sizes);

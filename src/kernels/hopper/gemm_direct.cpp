@@ -1,12 +1,10 @@
 #include "kernels/hopper/gemm_direct.hpp"
 
 #include "dispatch/registry.hpp"
-#include "kernels/hopper/architecture.hpp"
 #include "kernels/hopper/gemm_direct_cost.hpp"
 #include "kernels/hopper/gemm_kernels.hpp"
 #include "kernels/hopper/gpu_queue.hpp"
 #include "kernels/portable/gemm_frame.hpp"
-#include "kernels/portable/priority.hpp"
 
 namespace ck::hopper::direct_gemm {
 namespace {
@@ -49,8 +47,7 @@ class DirectKernel final : public Kernel {
 
   [[nodiscard]] Refusal refusal(const Problem& any, const Target& target) const override {
     const gemm::Problem& problem = gemm::problem_of(any);
-    if (target.architecture != architecture) return "it needs a Hopper GPU (sm_90)";
-    if (problem.dtype != tiling_.dtype) return "it is for another dtype";
+    if (Refusal common = common_refusal(problem, target, tiling_.dtype)) return common;
     return portable::GemmFrame::refusal(problem, {tiling_.side, tiling_.side});
   }
 
@@ -70,12 +67,10 @@ class DirectKernel final : public Kernel {
 
 }  // namespace
 
-// In fp32 their rivals are the portable kernels, and the costs decide.
 void register_kernels(Registry& registry) {
   for (const std::string_view op : {gemm::gemm_op, gemm::grouped_op}) {
     for (const Tiling& tiling : tilings)
-      registry.register_kernel(std::make_shared<DirectKernel>(op, tiling),
-                               tiling.dtype == DataType::fp32 ? portable::priority : 0);
+      registry.register_kernel(std::make_shared<DirectKernel>(op, tiling), gemm_priority(tiling.dtype));
   }
 }
 

@@ -9,6 +9,7 @@
 #include "kernels/hopper/gemm_schedule.hpp"
 #include "kernels/hopper/gemm_thin.hpp"
 #include "kernels/portable/gemm_frame.hpp"
+#include "kernels/portable/priority.hpp"
 
 namespace ck::hopper {
 namespace {
@@ -26,8 +27,7 @@ class GemmKernel final : public Kernel {
 
   [[nodiscard]] Refusal refusal(const Problem& any, const Target& target) const override {
     const gemm::Problem& problem = gemm::problem_of(any);
-    if (target.architecture != architecture) return "it needs a Hopper GPU (sm_90)";
-    if (problem.dtype != dtype_) return "it is for another dtype";
+    if (Refusal common = common_refusal(problem, target, dtype_)) return common;
     if (problem.most_tiles(tiling_.rows, tiling_.columns) > most_tiles / std::max(problem.split_k, 1))
       return "the tiles of all splits must be at most 2^25";
     return portable::GemmFrame::refusal(problem, {tiling_.rows, tiling_.columns});
@@ -61,6 +61,15 @@ KernelKey gemm_kernel_key(std::string_view op, DataType dtype, const GemmTiling&
                         .is_persistent = true},
           .architecture = std::string(architecture)};
 }
+
+Refusal common_refusal(const gemm::Problem& problem, const Target& target, DataType dtype) {
+  if (target.architecture != architecture) return "it needs a Hopper GPU (sm_90)";
+  if (problem.dtype != dtype) return "it is for another dtype";
+  return std::nullopt;
+}
+
+// In fp32 the portable kernels are rivals, and the costs decide.
+int gemm_priority(DataType dtype) { return dtype == DataType::fp32 ? portable::priority : 0; }
 
 void register_gemm_kernels(Registry& registry) {
   for (const std::string_view op : {gemm::gemm_op, gemm::grouped_op}) {

@@ -3,12 +3,10 @@
 #include <utility>
 
 #include "dispatch/registry.hpp"
-#include "kernels/hopper/architecture.hpp"
 #include "kernels/hopper/gemm_kernels.hpp"
 #include "kernels/hopper/gemm_thin_cost.hpp"
 #include "kernels/hopper/gpu_queue.hpp"
 #include "kernels/portable/gemm_frame.hpp"
-#include "kernels/portable/priority.hpp"
 
 namespace ck::hopper::thin_gemm {
 namespace {
@@ -67,8 +65,7 @@ class ThinKernel final : public Kernel {
 
   [[nodiscard]] Refusal refusal(const Problem& any, const Target& target) const override {
     const gemm::Problem& problem = gemm::problem_of(any);
-    if (target.architecture != architecture) return "it needs a Hopper GPU (sm_90)";
-    if (problem.dtype != patching_.dtype) return "it is for another dtype";
+    if (Refusal common = common_refusal(problem, target, patching_.dtype)) return common;
     if (!Factor::of(problem, CK_GEMM_A) || !Factor::of(problem, CK_GEMM_B))
       return "A and B must each have contiguous rows or columns in all groups, and strides below 2^29";
     return portable::GemmFrame::refusal(problem, {patching_.thin, patching_.thin});
@@ -76,6 +73,10 @@ class ThinKernel final : public Kernel {
 
   [[nodiscard]] double cost(const Problem& any, const Target& target) const override {
     return estimate(patching_, gemm::problem_of(any), target).microseconds;
+  }
+
+  [[nodiscard]] double least_cost(const Problem& any, const Target& target) const override {
+    return least_microseconds(patching_, gemm::problem_of(any), target);
   }
 
   [[nodiscard]] std::unique_ptr<Schedule> schedule(const Problem& any, const Target& target) const override {
@@ -90,12 +91,10 @@ class ThinKernel final : public Kernel {
 
 }  // namespace
 
-// In fp32 their rivals are the portable kernels, and the costs decide.
 void register_kernels(Registry& registry) {
   for (const std::string_view op : {gemm::gemm_op, gemm::grouped_op}) {
     for (const Patching& patching : patchings)
-      registry.register_kernel(std::make_shared<ThinKernel>(op, patching),
-                               patching.dtype == DataType::fp32 ? portable::priority : 0);
+      registry.register_kernel(std::make_shared<ThinKernel>(op, patching), gemm_priority(patching.dtype));
   }
 }
 

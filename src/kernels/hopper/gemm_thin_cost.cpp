@@ -292,4 +292,12 @@ Estimate estimate(const Patching& patching, const gemm::Problem& problem, const 
   return Search(patching, problem, target).best();
 }
 
+double least_microseconds(const Patching& patching, const gemm::Problem& problem, const Target& target) {
+  if (problem.flops == 0) return 0;
+  const Times& times = times_of(patching);
+  const double patch_terms = problem.flops / 2 / (patching.thin * patching.wide());
+  const double patch_us = times.patch_depth + (patching.thin * times.row_depth);
+  return times.launch + (patch_terms * patch_us / std::max(target.compute_units, 1));
+}
+
 }  // namespace ck::hopper::thin_gemm

@@ -13,4 +13,7 @@ struct Estimate {
 
 Estimate estimate(const Patching& patching, const gemm::Problem& problem, const Target& target);
 
+// What the arithmetic alone takes, in whichever cut.
+double least_microseconds(const Patching& patching, const gemm::Problem& problem, const Target& target);
+
 }  // namespace ck::hopper::thin_gemm
