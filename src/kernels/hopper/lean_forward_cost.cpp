@@ -7,6 +7,66 @@
 namespace ck::hopper::lean {
 namespace {
 
+// Once in a launch.
+constexpr double launch_us = 5.1;
+constexpr double packed_launch_us = 2.6;
+constexpr double idle_round_us = 1.4;    // of blocks that find no work
+constexpr double merge_launch_us = 3.6;  // of shares that no cluster holds
+constexpr double merge_us_per_share = 0.01;
+constexpr double merge_us_per_partial = 2.2e-6;
+
+// What a block waits for.
+constexpr double block_wait_us = 1.3;
+constexpr double merging_wait_us = 0.22;
+constexpr double cluster_wait_us = 1;
+constexpr double cluster_wait_us_per_block = 0.017;
+constexpr double load_wait_us = 0.39;  // with a second stage, only for the first load
+constexpr double crowding_per_warp = 0.05;
+
+// A warp's wait for one piece of work, and what that takes from the other blocks of its multiprocessor.
+constexpr BlockTime setup_time{.latency = 0.41, .work = 0.015};
+constexpr BlockTime move_time{.latency = 0.0053, .work = 0.0061};
+constexpr BlockTime merge_time{.latency = 0.15, .work = 0.042};
+constexpr double warp_work_us = 0.12;
+
+// A patch of scores.
+constexpr double least_patch_us = 0.52;
+constexpr double patch_us_per_128_channels = 0.21;
+constexpr double patch_us_of_a_tensor = 0.92;
+constexpr double patch_us_of_arithmetic = 0.26;
+constexpr double patch_work_share = 0.045;
+constexpr double biased_patch_work_us = 0.052;
+
+// How many times as much work rows make that are not aligned.
+constexpr double unaligned_patch_factor = 2.5;
+constexpr double unaligned_move_factor = 5.1;
+constexpr double strided_setup_factor = 2.3;
+
+// By how the rows of keys lie in memory.
+struct RowCosts {
+  double traffic_factor;
+  double moves_per_128_channels;  // where they aren't aligned
+};
+constexpr RowCosts aligned_rows{.traffic_factor = 0.82, .moves_per_128_channels = 0};
+constexpr RowCosts dense_rows{.traffic_factor = 0.85, .moves_per_128_channels = 0.2};
+constexpr RowCosts strided_rows{.traffic_factor = 0.913, .moves_per_128_channels = 0.55};
+
+// By whether the cache keeps the keys. At first it has to write back what it holds.
+struct CacheCosts {
+  double traffic_factor;
+  double write_back_share;
+};
+constexpr CacheCosts kept_keys{.traffic_factor = 1, .write_back_share = 0.89};
+constexpr CacheCosts keys_read_once{.traffic_factor = 1.07, .write_back_share = 0.55};
+constexpr double cache_turnover_us = 16;
+
+// Of the lesser of a block's wait and memory's time.
+constexpr double exposed_by_one_stage = 0.11;
+constexpr double exposed_by_two_stages = 0.006;
+
+// Larger clusters than pairs don't fit into every corner of the GPU.
+constexpr double clustered_share = 0.85;
+
 class ForwardEstimates : Estimates {
  public:
   ForwardEstimates(const fmha::Problem& problem, const ForwardInstance& instance, const Target& target)
@@ -112,36 +172,40 @@ class ForwardEstimates : Estimates {
     const int steps = ceil_div(all_steps, cut.cluster * cut.shares);
     const int row_warps = ceil_div(tiles.rows, patch_rows);
     const double turns = ceil_div(steps, cut.keys / patch_columns);
-    const double setups = turns * (is_strided_ ? 2.3 : 1);
+    const double setups = turns * (is_strided_ ? strided_setup_factor : 1);
     const double moves = (row_warps * patch_rows * query_moves_) + (steps * key_moves_ * patch_columns);
     const double merges =
         cut.merges() ? tiles.rows * ceil_div(shape_.hdim_v, chunk_elements) * cut.key_warps / 32.0 : 0;
     const double ends_us =
-        1.3 + (cut.merges() ? 0.22 : 0) + (cut.cluster > 1 ? 1 + (0.017 * cut.cluster) : 0);
-    return {ends_us + (0.39 * (cut.stages == 1 ? turns : 1)) + (0.41 * setups) +
-                (((0.0053 * moves) + (0.15 * merges)) / cut.warps) +
-                (ceil_div(steps, cut.key_warps) * patch_us_ * (1 + (0.05 * cut.warps))),
-            (cut.warps * (0.12 + (0.015 * setups))) + (0.0061 * moves) + (0.042 * merges) +
-                (steps * row_warps * patch_work_us_)};
+        block_wait_us + (cut.merges() ? merging_wait_us : 0) +
+        (cut.cluster > 1 ? cluster_wait_us + (cluster_wait_us_per_block * cut.cluster) : 0);
+    return {.latency = ends_us + (load_wait_us * (cut.stages == 1 ? turns : 1)) +
+                       (setup_time.latency * setups) +
+                       (((move_time.latency * moves) + (merge_time.latency * merges)) / cut.warps) +
+                       (ceil_div(steps, cut.key_warps) * patch_us_ * (1 + (crowding_per_warp * cut.warps))),
+            .work = (cut.warps * (warp_work_us + (setup_time.work * setups))) + (move_time.work * moves) +
+                    (merge_time.work * merges) + (steps * row_warps * patch_work_us_)};
   }
 
-  [[nodiscard]] double memory_factor() const {
-    if (is_aligned_) return 0.82;
-    return is_strided_ ? 0.913 : 0.85;
+  [[nodiscard]] RowCosts row_costs() const {
+    if (is_aligned_) return aligned_rows;
+    return is_strided_ ? strided_rows : dense_rows;
   }
 
   [[nodiscard]] double estimate(const Cut& cut, const Tiles& tiles, double blocks, int resident) const {
     const BlockTime typical = time_of(cut, tiles, tiles.typical_steps);
     const double units = cut.cluster > 2 ? clustered_units_ : units_;
-    const double memory_us = (traffic_us_ * memory_factor() * (cut.reads_once ? 1.07 : 1)) +
-                             (std::min(traffic_us_, 16.0) * (cut.reads_once ? 0.55 : 0.89));
-    // The largest of three limits, and more where they are close. One stage hides less of memory's time.
+    const CacheCosts cache = cut.reads_once ? keys_read_once : kept_keys;
+    const double memory_us = (traffic_us_ * row_costs().traffic_factor * cache.traffic_factor) +
+                             (std::min(traffic_us_, cache_turnover_us) * cache.write_back_share);
+    // The largest of three limits, and more where they are close.
     const auto round_us = [&](double count) {
       const double own_memory_us = memory_us * count / blocks;
       const auto square = [](double value) { return value * value; };
       return std::sqrt(square(typical.latency) + square(std::ceil(count / units) * typical.work) +
                        square(own_memory_us)) +
-             ((cut.stages == 1 ? 0.11 : 0.006) * std::min(typical.latency, own_memory_us));
+             ((cut.stages == 1 ? exposed_by_one_stage : exposed_by_two_stages) *
+              std::min(typical.latency, own_memory_us));
     };
     const double full_rounds = std::floor(blocks / (units * resident));
     const double rest = blocks - (full_rounds * units * resident);
@@ -149,8 +213,11 @@ class ForwardEstimates : Estimates {
         (full_rounds > 0 ? full_rounds * round_us(units * resident) : 0) + (rest > 0 ? round_us(rest) : 0);
     const double longest_us =
         tiles.most_steps > tiles.typical_steps ? time_of(cut, tiles, tiles.most_steps).latency : 0;
-    const double merge_us = cut.shares == 1 ? 0 : 3.6 + (cut.shares * (0.01 + (2.2e-6 * outputs_)));
-    return 5.1 + std::max(rounds_us, longest_us) + merge_us + packed_us(cut, blocks, resident);
+    const double merge_us =
+        cut.shares == 1
+            ? 0
+            : merge_launch_us + (cut.shares * (merge_us_per_share + (merge_us_per_partial * outputs_)));
+    return launch_us + std::max(rounds_us, longest_us) + merge_us + packed_us(cut, blocks, resident);
   }
 
   // The grid follows the declared longest sequence, and a block without work still waits for its starts.
@@ -158,22 +225,24 @@ class ForwardEstimates : Estimates {
     if (!problem_.is_packed()) return 0;
     const double launched =
         static_cast<double>(forward_jobs(problem_, cut)) * cut.cluster * shape_.heads_k * shape_.batch;
-    return 2.6 + (1.4 * std::max(launched - blocks, 0.0) / (units_ * resident));
+    return packed_launch_us + (idle_round_us * std::max(launched - blocks, 0.0) / (units_ * resident));
   }
 
   int resident_warps_;
-  // Larger clusters don't fit into every corner of the GPU.
-  double clustered_units_ = std::ceil(0.85 * units_);
+  double clustered_units_ = std::ceil(clustered_share * units_);
   int most_shares_ = portable::most_key_shares(problem_);
   fmha::Visibility longest_ = problem_.visibility(problem_.window);
   KeyPitches like_memory_ = pitches_like_memory(problem_);
   KeyPitches spread_{pitch_for(shape_.hdim_q), pitch_for(shape_.hdim_v)};
   bool is_strided_ = !is_aligned_ && !is_dense(like_memory_.k, shape_.hdim_q);
-  double patch_us_ = 0.52 + (0.21 * channels_ * (is_aligned_ ? 1 : 2.5)) + features_us(0.92, 0.26);
+  double patch_us_ = least_patch_us +
+                     (patch_us_per_128_channels * channels_ * (is_aligned_ ? 1 : unaligned_patch_factor)) +
+                     features_us(patch_us_of_a_tensor, patch_us_of_arithmetic);
   double patch_work_us_ =
-      (0.045 * patch_us_) + (problem_.spec.algorithm.bias == fmha::BiasKind::elementwise ? 0.052 : 0);
-  double query_moves_ = moves_per_row(5.1);
-  double key_moves_ = is_aligned_ ? query_moves_ : channels_ * (is_strided_ ? 1.1 : 0.4) / 2;
+      (patch_work_share * patch_us_) +
+      (problem_.spec.algorithm.bias == fmha::BiasKind::elementwise ? biased_patch_work_us : 0);
+  double query_moves_ = moves_per_row(unaligned_move_factor);
+  double key_moves_ = is_aligned_ ? query_moves_ : channels_ * row_costs().moves_per_128_channels;
   double mean_keys_ = typical_.visibility.visible_pairs() / std::max(typical_.shape.seqlen_q, 1);
   double outputs_ = static_cast<double>(problem_.tensors[CK_FMHA_O].desc.element_count());
 };
