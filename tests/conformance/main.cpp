@@ -1,6 +1,7 @@
 // Checks every kernel of one device against the plain formula, through the public ABI alone.
 #include <hwy/targets.h>
 
+#include <algorithm>
 #include <catch2/catch_session.hpp>
 #include <iostream>
 #include <limits>
@@ -26,6 +27,8 @@ std::map<std::string, std::set<std::string>> kernels_for(const std::string& devi
       if (name.find(name_part) != std::string::npos) of_op.insert(name);
     }
   }
+  if (std::ranges::all_of(kernels, [](const auto& of_op) { return of_op.second.empty(); }))
+    throw std::invalid_argument("no kernel of " + device + " has '" + name_part + "' in its name");
   return kernels;
 }
 
