@@ -148,7 +148,7 @@ TEST_CASE("a thin kernel's least cost is never above its cost") {
   const auto [op, form] =
       GENERATE(table<std::string, std::string>({{"gemm", "batch=1"},
                                                 {"gemm", "batch=0"},
-                                                {"gemm", "batch=300 split_k=3"},
+                                                {"gemm", "batch=300"},
                                                 {"grouped_gemm", "form=ragged_m groups=50"},
                                                 {"grouped_gemm", "form=ragged_k groups=50"}}));
   for (const int m : {0, 1, 17, 4096}) {

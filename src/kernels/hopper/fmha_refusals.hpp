@@ -10,7 +10,7 @@ namespace ck::hopper {
 inline Refusal common_refusal(const fmha::Problem& problem, const Target& target, DataType dtype) {
   if (target.architecture != architecture) return "it needs a Hopper GPU (sm_90)";
   if (problem.dtype() == DataType::fp32) return "GPU attention takes dtype fp16 or bf16, not fp32";
-  if (problem.dtype() != dtype) return "it is for another dtype";
+  if (problem.dtype() != dtype) return std::string("it is for ").append(name_of(dtype));
   const auto count_of = [&](ck_fmha_tensor slot) { return problem.tensors[slot].desc.element_count(); };
   if (problem.spec.algorithm.is_deterministic && problem.uses(CK_FMHA_DBIAS) &&
       count_of(CK_FMHA_DBIAS) < count_of(CK_FMHA_BIAS))
