@@ -4,6 +4,7 @@
 
 #include "base/message.hpp"
 #include "kernels/cpu/effort.hpp"
+#include "kernels/cpu/gemm_stacked.hpp"
 #include "kernels/cpu/gemm_worker.hpp"
 #include "kernels/cpu/task_grid.hpp"
 
@@ -19,6 +20,12 @@ void check_offsets(const gemm::Offsets& offsets, std::string_view axis) {
   }
 }
 
+// Finding a product and starting its loops takes as long as a small one's arithmetic.
+double starting_effort(const gemm::Problem& problem) {
+  constexpr double flops_per_product = 8e3;
+  return flops_per_product * problem.count;
+}
+
 // Each task is a head of one row, so that a thread gets its tasks in order.
 TaskGrid grid_of(int64_t tasks, double flops, int threads) {
   return {{.batch = 1, .heads = static_cast<int>(tasks), .length = 1, .flops = flops}, threads};
@@ -29,7 +36,8 @@ class GemmSchedule final : public Schedule {
   GemmSchedule(const gemm::Problem& problem, std::string_view kernel, Packing packing, int threads)
       : problem_(problem),
         tiling_(choose_tiling(problem, packing, threads)),
-        multiplying_(grid_of(tiling_.most_tiles(problem) * tiling_.splits, packing.effort(problem), threads)),
+        multiplying_(grid_of(tiling_.most_tiles(problem) * tiling_.splits,
+                             packing.effort(problem) + starting_effort(problem), threads)),
         merging_(grid_of(is_split() ? tiling_.most_tiles(problem) : 0,
                          flops_per_element * static_cast<double>(partial_count()), threads)) {
     launches.push_back(multiplying_.launch(kernel));
@@ -94,7 +102,7 @@ class GemmSchedule final : public Schedule {
   WorkspaceLayout::Part<std::byte> scratch_;
 };
 
-// Both kernels of an op take every layout and size, and that of floats every type.
+// Both of these kernels take every layout and size, and that of floats every type.
 class GemmKernel final : public Kernel {
  public:
   GemmKernel(std::string_view op, Packing packing)
@@ -114,8 +122,9 @@ class GemmKernel final : public Kernel {
     return fmt::format("the tiles times the splits make {} tasks, but the CPU takes fewer than 2^31", tasks);
   }
 
-  [[nodiscard]] double cost(const Problem& problem, const Target& target) const override {
-    return microseconds_for(packing_.effort(problem, is_vector_like(gemm::problem_of(problem))),
+  [[nodiscard]] double cost(const Problem& any, const Target& target) const override {
+    const gemm::Problem& problem = gemm::problem_of(any);
+    return microseconds_for(packing_.effort(problem, is_vector_like(problem)) + starting_effort(problem),
                             target.compute_units);
   }
 
@@ -136,6 +145,7 @@ void register_gemm_kernels(Registry& registry) {
       registry.register_kernel(std::make_shared<GemmKernel>(op, packing));
     }
   }
+  register_stacked_gemm_kernel(registry);
 }
 
 }  // namespace ck::cpu

@@ -9,8 +9,9 @@
 namespace ck::cpu {
 namespace {
 
-constexpr double flops_worth_a_draw = 5e5;  // makes the contended counter cheap
-constexpr double setup_in_rows = 12;        // what a task costs beyond its rows
+constexpr double flops_worth_a_draw = 2e6;  // makes the contended counter cheap
+constexpr double least_draws_per_worker = 4;
+constexpr double setup_in_rows = 12;  // what a task costs beyond its rows
 
 // The length with which the last thread is done soonest. Under a causal mask the longest task takes twice
 // the mean, so several threads can't do better than two rounds.
@@ -39,8 +40,8 @@ TaskGrid::TaskGrid(const Workload& workload, int threads)
   workers_ = static_cast<int>(std::min<int64_t>(threads_, tasks()));
   // Blocks that may wait for each other are drawn singly, or they would run one after another.
   if (blocks_ == 1) {
-    const double share = flops_worth_a_draw / std::max(workload.flops, flops_worth_a_draw);
-    tickets_per_draw_ += static_cast<int64_t>(share * static_cast<double>(tasks()));
+    const double draws = std::max(workload.flops / flops_worth_a_draw, least_draws_per_worker * workers_);
+    tickets_per_draw_ += static_cast<int64_t>(static_cast<double>(tasks()) / draws);
   }
 }
 
@@ -68,6 +69,9 @@ int64_t TaskGrid::first_head_of_wave(int64_t ticket) const {
 }
 
 Task TaskGrid::task_of(int64_t ticket) const {
+  // The same as below, without the divisions, which show beside tiny tasks.
+  if (blocks_ == 1 && batch_ == 1)
+    return {.batch = 0, .head = static_cast<int>(ticket), .block = 0, .index = ticket};
   const int64_t first_head = first_head_of_wave(ticket);
   const int64_t wave_heads = std::min<int64_t>(workers_, all_heads() - first_head);
   const int64_t in_wave = ticket - (first_head * blocks_);

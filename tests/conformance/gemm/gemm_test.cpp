@@ -46,6 +46,7 @@ TEST_CASE("every registered GEMM kernel runs and is right", "[gemm][quick]") {
   Cases candidates = in_every_form({{256, 256, 256}, {16, 256, 256}, {131, 67, 97}});
   candidates.push_back({.form = Form::list, .list = {{256, 128, 256}, {128, 256, 384}}});
   candidates.push_back({.size = {256, 256, 256}, .epilogue = everything});
+  candidates.push_back({.size = {5, 7, 9}, .batch = 20});
   candidates = crossed(in_every_layout(in_every_type(candidates)), &Case::has_fp32_output, {false, true});
   suite().kernels_run.clear();
   check_cases(one_for_each_kernel(candidates));
@@ -233,6 +234,22 @@ TEST_CASE("batches", "[gemm]") {
                      .epilogue = {.beta = 1, .is_in_place = true}}};
   check_in_alternating_types(in_every_layout(cases));
   check_cases({{.size = {2, 3, 2}, .batch = 66000}});
+}
+
+TEST_CASE("batches of small products, however their matrices lie", "[gemm]") {
+  Cases cases;
+  for (const Size size : {Size{1, 1, 1}, {1, 5, 3}, {6, 1, 17}, {4, 4, 4}, {9, 7, 1}, {5, 18, 11}})
+    cases.push_back({.size = size, .batch = 101, .epilogue = everything});
+  cases = crossed(cases, &Case::padding, {Padding::none, Padding::odd});
+  check_in_alternating_types(in_every_layout(cases));
+  for (const auto field : {&Case::a, &Case::b, &Case::c})
+    check_in_alternating_types(crossed(cases, field, {Layout::spaced, Layout::reversed, Layout::one_row}));
+  check_in_alternating_types(crossed(cases, &Case::e, {Layout::col, Layout::spaced, Layout::reversed}));
+  check_in_alternating_types(crossed(cases, &Case::shares_b, {true}));
+  check_in_alternating_types(crossed(
+      crossed(cases, &Case::has_fp32_output, {true}), &Case::epilogue,
+      {{}, {.bias = Bias::fp32}, {.beta = 1, .is_in_place = true}, {.beta = 0, .sets_scalars = true}}));
+  check_cases({{.size = {64, 64, 64}, .batch = 17, .padding = Padding::none}});
 }
 
 TEST_CASE("split K, with splits that are short or empty", "[gemm]") {
