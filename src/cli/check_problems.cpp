@@ -1,6 +1,8 @@
 #include "cli/check_problems.hpp"
 
+#include <algorithm>
 #include <array>
+#include <iterator>
 #include <stdexcept>
 #include <utility>
 
@@ -29,13 +31,23 @@ ProblemSizes in_every_layout(const Settings& problem, int first) {
   return sizes;
 }
 
+// With `options`, in a usual size and then as a batch, for the kernels that take only small matrices.
+ProblemSizes usual_or_small(const Settings& usual, const Settings& small, const Settings& options,
+                            int first) {
+  ProblemSizes sizes = in_every_layout(usual, first);
+  std::ranges::copy(in_every_layout(small, first), std::back_inserter(sizes));
+  for (Settings& settings : sizes) settings.insert(settings.end(), options.begin(), options.end());
+  return sizes;
+}
+
 std::vector<ProblemSizes> gemm_problems() {
   return {
-      in_every_layout({"m=256", "n=256", "k=256"}, 0),
-      in_every_layout({"m=136", "n=264", "k=200", "alpha=0.125", "beta=0.5", "has_bias=1", "activation=gelu"},
-                      1),
-      in_every_layout({"m=16", "n=136", "k=504", "batch=2", "split_k=3"}, 2),
-      in_every_layout({"m=131", "n=67", "k=97", "out_dtype=fp32"}, 3),
+      usual_or_small({"m=256", "n=256", "k=256"}, {"m=16", "n=16", "k=16", "batch=32"}, {}, 0),
+      usual_or_small({"m=136", "n=264", "k=200"}, {"m=8", "n=24", "k=40", "batch=19"},
+                     {"alpha=0.125", "beta=0.5", "has_bias=1", "activation=gelu"}, 1),
+      usual_or_small({"m=16", "n=136", "k=504", "batch=2", "split_k=3"}, {"m=1", "n=8", "k=64", "batch=2"},
+                     {}, 2),
+      usual_or_small({"m=131", "n=67", "k=97"}, {"m=3", "n=5", "k=7", "batch=101"}, {"out_dtype=fp32"}, 3),
   };
 }
 
