@@ -69,6 +69,15 @@ TEST_CASE("the cases of split keys reach every way to share and load them", "[ho
   CHECK(std::max({dense.stages, strided.stages, aligned.stages}) == 2);
 }
 
+TEST_CASE("clusters of lean blocks need no second round, though few fit a multiprocessor", "[hopper]") {
+  const Plan plan = hopper_plan(
+      "kernel=hopper_fmha_fwd_lean_fp16_v64 batch=135 nhead_q=1 nhead_k=1 seqlen_q=1 seqlen_k=1281 hdim_q=40",
+      "fmha_fwd");
+  const Launch& launch = plan.blueprint().schedule->launches.front();
+  constexpr uint32_t held_by_h100 = 978;
+  CHECK((launch.cluster_size == 1 || launch.grid[0] * launch.grid[1] * launch.grid[2] <= held_by_h100));
+}
+
 TEST_CASE("a loose bound on packed lengths launches no host of idle lean blocks", "[hopper]") {
   const Plan plan = hopper_plan(
       "mode=group batch=4096 nhead_q=16 seqlen_q=8192 seqlen_k=8192 total_q=50000 total_k=50000", "fmha_fwd");

@@ -179,6 +179,12 @@ class Search {
     return std::min(k, part_step * std::ceil(k / (part_step * cut.splits * cut.sharers)));
   }
 
+  // How many blocks a multiprocessor holds, if its shared memory is no limit.
+  static int room_for(const Cut& cut) {
+    const int blocks = cut.patching.warps_per_unit / cut.warps;
+    return cut.sharers > 1 ? std::min(blocks, most_clustered_blocks) : blocks;
+  }
+
   // Parts of K pay where they fill the card once or a few times.
   void try_parts(Cut cut) {
     const Tiles tiles = tiles_of(cut);
@@ -210,8 +216,7 @@ class Search {
   void try_steps(Cut& cut, const Tiles& tiles) {
     const double per_unit =
         std::ceil(tiles.count * cut.splits * cut.sharers / usable_units(units_, cut.sharers));
-    const int room = cut.patching.warps_per_unit / cut.warps;
-    const auto most = static_cast<int>(std::min<double>(per_unit, room));
+    const auto most = static_cast<int>(std::min<double>(per_unit, room_for(cut)));
     const auto depth = static_cast<int>(part_of(product_.longest_k, cut));
     for (const int together : {most, (most + 1) / 2}) {
       cut.fit_steps(depth, (bytes_per_unit / together) - reserved_bytes);
@@ -249,8 +254,7 @@ class Search {
       return work_us(depth) + (times_.alone * own_us);
     };
     const double depth = part_of(product_.k, cut);
-    const int together = std::min(cut.patching.warps_per_unit / cut.warps,
-                                  bytes_per_unit / (cut.shared_bytes() + reserved_bytes));
+    const int together = std::min(room_for(cut), bytes_per_unit / (cut.shared_bytes() + reserved_bytes));
     const double rounds = per_unit > 3 * together ? per_unit / together : std::ceil(per_unit / together);
     const double waits_us =
         std::max(rounds * block_us(depth), block_us(part_of(product_.likely_longest_k, cut)));

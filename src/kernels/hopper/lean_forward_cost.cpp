@@ -1,6 +1,7 @@
 #include <cmath>
 #include <utility>
 
+#include "kernels/hopper/architecture.hpp"
 #include "kernels/hopper/lean_estimates.hpp"
 #include "kernels/portable/fmha_shared_keys.hpp"
 
@@ -141,7 +142,7 @@ class ForwardEstimates : Estimates {
     if (resident == 0) return;
     const int turns = ceil_div(tiles.most_steps, cut.stages * cut.keys / patch_columns);
     const auto filling = [&](int blocks) { return static_cast<int>(blocks * units_ / tiles.count); };
-    const int in_cluster = std::min(most_cluster_blocks, filling(resident));
+    const int in_cluster = std::min(most_cluster_blocks, filling(std::min(resident, most_clustered_blocks)));
     int tried = 0;
     for (const int wanted : {1, in_cluster, filling(1), filling(resident), filling(4 * resident)}) {
       const int shares = std::clamp(wanted, 1, std::min(turns, most_shares_));
@@ -164,7 +165,9 @@ class ForwardEstimates : Estimates {
   }
 
   [[nodiscard]] int resident_blocks(const Cut& cut) const {
-    return std::min(blocks_that_fit(ForwardLayout(shape_, cut).bytes()), resident_warps_ / cut.warps);
+    const int blocks =
+        std::min(blocks_that_fit(ForwardLayout(shape_, cut).bytes()), resident_warps_ / cut.warps);
+    return cut.cluster > 1 ? std::min(blocks, most_clustered_blocks) : blocks;
   }
 
   // For a tile that meets so many patches of keys.
