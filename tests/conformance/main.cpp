@@ -52,12 +52,14 @@ int main(int argc, char** argv) try {
   int seed = 1;
   double work_limit = std::numeric_limits<double>::max();
   bool requires_device = false;
+  bool is_once = false;
   Catch::Session session;
   session.cli(
       session.cli() | Opt(device, "name")["--device"]("cpu (the default), cuda:N or hip:N") |
       Opt(requires_device)["--require-device"]("fail, rather than skip, if the device is missing") |
       Opt(only, "text")["--only"]("run only the cases whose description holds this text") |
       Opt(name_part, "text")["--kernels"]("force only the kernels whose name holds this text") |
+      Opt(is_once)["--once"]("force each kernel on one case only, for a slow sanitizer") |
       Opt(instructions,
           "avx2|sse4|plain")["--instructions"]("run the CPU's kernels as on an older processor") |
       Opt(seed, "number")["--seed"]("draw other data and other random problems") |
@@ -75,6 +77,7 @@ int main(int argc, char** argv) try {
   using ck::test::DevicePool;
   ck::test::Suite suite{device,
                         only,
+                        is_once,
                         seed,
                         work_limit,
                         kernels_for(device, name_part),

@@ -16,12 +16,26 @@ std::optional<Plan> plan_if_supported(const std::string& op, const std::string& 
   return std::nullopt;
 }
 
-std::vector<Plan> forced_plans(const std::string& op, const std::string& attributes) {
+namespace {
+
+std::vector<Plan> due_plans(const std::string& op, const std::string& attributes) {
   std::vector<Plan> plans;
   const std::string forcing = attributes + " kernel=";
   for (const std::string& kernel : suite().kernels_of(op)) {
+    if (suite().is_once && suite().kernels_run.contains(kernel)) continue;
     if (auto plan = plan_if_supported(op, forcing + kernel)) plans.push_back(std::move(*plan));
   }
+  return plans;
+}
+
+}  // namespace
+
+bool is_due(const std::string& op, const std::string& attributes) {
+  return !suite().is_once || !due_plans(op, attributes).empty();
+}
+
+std::vector<Plan> forced_plans(const std::string& op, const std::string& attributes) {
+  std::vector<Plan> plans = due_plans(op, attributes);
   if (plans.empty()) plans.emplace_back(op, suite().device, AttributeList(attributes).attributes());
   return plans;
 }

@@ -15,6 +15,9 @@ std::optional<ckplan::Plan> plan_if_supported(const std::string& op, const std::
 // One for each kernel that takes the problem. Where there is none, the dispatcher throws with the reasons.
 std::vector<ckplan::Plan> forced_plans(const std::string& op, const std::string& attributes);
 
+// False only under --once, where every kernel that takes the case has run.
+bool is_due(const std::string& op, const std::string& attributes);
+
 // On a workspace of exactly the reported size, whose guard bands are checked.
 void execute_on_guarded_workspace(ckplan::Plan& plan, int executions = 1);
 

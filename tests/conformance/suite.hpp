@@ -14,6 +14,7 @@ namespace ck::test {
 struct Suite {
   std::string device;
   std::string only;  // part of the description of the cases to run
+  bool is_once;      // a kernel that has run is forced no more
   int seed;
   double work_limit;  // a case of more work is planned as it is, and run scaled down
   std::map<std::string, std::set<std::string>> kernels;  // of the device's back end, by op

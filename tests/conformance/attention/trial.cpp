@@ -47,14 +47,19 @@ class Trial {
       check_bounds();
       return;
     }
-    check_every_kernel("fmha_fwd", {CK_FMHA_O, CK_FMHA_LSE, CK_FMHA_RANDVAL});
+    const auto is_due = [&](const char* op) { return test::is_due(op, attributes_); };
+    if (is_due("fmha_fwd")) check_every_kernel("fmha_fwd", {CK_FMHA_O, CK_FMHA_LSE, CK_FMHA_RANDVAL});
     if (problem_.is_forward_only) return;
     // From the oracle, so that a fault in one pass doesn't show up in the other.
     for (const Slot slot : {CK_FMHA_O, CK_FMHA_LSE}) write_input(slot, reference_.outputs.at(slot).exact);
-    check_every_kernel("fmha_bwd",
-                       {CK_FMHA_DQ, CK_FMHA_DK, CK_FMHA_DV, CK_FMHA_DBIAS, CK_FMHA_DSINKS, CK_FMHA_RANDVAL});
-    check_forward_into_backward();
-    check_stages();
+    if (is_due("fmha_bwd")) {
+      check_every_kernel(
+          "fmha_bwd", {CK_FMHA_DQ, CK_FMHA_DK, CK_FMHA_DV, CK_FMHA_DBIAS, CK_FMHA_DSINKS, CK_FMHA_RANDVAL});
+      check_forward_into_backward();
+    }
+    if (std::ranges::any_of(std::array{"fmha_bwd_ograd_dot_o", "fmha_bwd_dqdkdv", "fmha_bwd_convert_dq"},
+                            is_due))
+      check_stages();
   }
 
  private:

@@ -128,9 +128,9 @@ inline std::vector<Case> in_both_widths(const std::vector<Case>& cases) {
   return in_widths(cases, {{64, 64}, {128, 128}});
 }
 
-// All that kernels are compiled for.
+// All that kernels are compiled for. The widest come first, so that with --once each kernel gets its own.
 inline std::vector<Case> in_every_width(const std::vector<Case>& cases) {
-  return in_widths(cases, {{32, 32}, {64, 64}, {96, 96}, {128, 128}, {192, 128}, {256, 256}});
+  return in_widths(cases, {{256, 256}, {192, 128}, {128, 128}, {96, 96}, {64, 64}, {32, 32}});
 }
 
 }  // namespace ck::test
