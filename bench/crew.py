@@ -96,7 +96,7 @@ class Crew:
         for entry in entries:
             member, verdict = verdicts[entry]
             if lacked_memory(verdict):
-                verdict = member.ask("admit", entry)
+                verdict = member.ask("admit", entry, True)
             yield verdict if isinstance(verdict, Failure) else member.ask("time", entry, verdict)
 
     def admit(self, entries: Sequence[Entry]) -> dict[Entry, tuple[Member, Objections | Failure]]:

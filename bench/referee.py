@@ -42,9 +42,12 @@ class Referee:
     def setup(self) -> dict[str, str]:
         return describe_machine(self.device)
 
-    def admit(self, entry: Entry) -> Objections | Failure:
-        """Checks ckplan, and finds the peers that run and agree with it. Whatever needs it is compiled."""
-        return self.with_race(entry, partial(objections_to_peers, entry))
+    def admit(self, entry: Entry, is_alone: bool = False) -> Objections | Failure:
+        """Checks ckplan, and finds the peers that run and agree with it. Whatever needs it is compiled.
+
+        A peer that runs out of memory drops out only if no other process was at work.
+        """
+        return self.with_race(entry, partial(objections_to_peers, entry, is_alone))
 
     def time(self, entry: Entry, objections: Objections) -> Outcome:
         """Without peers, ckplan races itself."""
@@ -108,7 +111,7 @@ def describe_machine(device: str) -> dict[str, str]:
     return hardware | versions | {"Python": platform.python_version()}
 
 
-def objections_to_peers(entry: Entry, race: Race) -> Objections:
+def objections_to_peers(entry: Entry, is_alone: bool, race: Race) -> Objections:
     if entry.is_checked:
         race.check()
     if entry.peers == ():
@@ -116,19 +119,19 @@ def objections_to_peers(entry: Entry, race: Race) -> Objections:
     names = entry.peers or [name for name, peer in race.peers.items() if peer.is_usual]
     if unknown := [name for name in names if name not in race.peers]:
         raise ValueError(f"its peers are {', '.join(race.peers)}, and not {unknown[0]}")
-    objections = {name: objection_to(race.peers[name], race) for name in names}
+    objections = {name: objection_to(race.peers[name], race, is_alone) for name in names}
     if all(objections.values()):
         raise RuntimeError("; ".join(["no peer", *(f"{name}: {why}" for name, why in objections.items())]))
     return objections
 
 
-def objection_to(peer: Peer, race: Race) -> str:
+def objection_to(peer: Peer, race: Race, is_alone: bool) -> str:
     """Why the peer can't race, or nothing."""
     try:
         with peer.settings(), warnings.catch_warnings(action="ignore"):
             theirs = peer.make()()
     except Exception as cause:  # each back end refuses in its own way
-        if isinstance(cause, torch.AcceleratorError) or "out of memory" in str(cause):
+        if isinstance(cause, torch.AcceleratorError) or ("out of memory" in str(cause) and not is_alone):
             raise
         return str(cause).strip().partition("\n")[0] or type(cause).__name__
     if not peer.has_same_results:

@@ -155,16 +155,14 @@ def test_a_nan_outside_the_sample_is_traced_to_its_side(monkeypatch, run, module
         run(*QUICK, "--device", "cpu", "--pass", "backward")
 
 
-def test_a_peer_that_drops_out_is_named_with_its_reason(monkeypatch, run, capsys):
+@pytest.mark.parametrize("reason", ["it did not compile", "CUDA out of memory"])
+def test_a_peer_that_drops_out_is_named_with_its_reason(monkeypatch, run, capsys, reason):
     def broken(*_, **__):
-        raise RuntimeError("it did not compile")
+        raise RuntimeError(reason)
 
     monkeypatch.setattr(torch, "baddbmm", broken)
     (result,) = run("gemm", "--shape", "2,8,8,8", "--epilogue", "relu", "--device", "cpu")
-    assert (result.device.peer_name, result.objections) == (
-        "PyTorch, bias apart",
-        {"PyTorch": "it did not compile"},
-    )
+    assert (result.device.peer_name, result.objections) == ("PyTorch, bias apart", {"PyTorch": reason})
     assert "Without PyTorch: gemm" in capsys.readouterr().err
 
 
