@@ -16,6 +16,7 @@ add_library(ck_ops STATIC
   ops/fmha/planner.cpp ops/fmha/problem.cpp ops/fmha/query_rows.cpp ops/fmha/scalars.cpp ops/fmha/schema.cpp
   ops/fmha/slots.cpp
   ops/gemm/operands.cpp ops/gemm/planner.cpp ops/gemm/problem.cpp ops/gemm/schema.cpp ops/gemm/slots.cpp
+  ops/gemm/transpose.cpp
   ops/mhc/planner.cpp ops/mhc/problem.cpp ops/mhc/schema.cpp ops/mhc/slots.cpp)
 target_link_libraries(ck_ops PUBLIC ck_base)
 

@@ -45,7 +45,6 @@ using Scalars = std::array<Scalar, max_scalar_slots>;
 class Problem {
  public:
   Problem() = default;
-  Problem(const Problem&) = delete;
   Problem& operator=(const Problem&) = delete;
   virtual ~Problem() = default;
 
@@ -62,6 +61,9 @@ class Problem {
   Scalars initial_scalars{};
   int64_t alignment = 0;  // bytes, promised of every tensor's pointer
   double flops = 0;
+
+ protected:
+  Problem(const Problem&) = default;
 };
 
 // The highest slot in use, plus one.

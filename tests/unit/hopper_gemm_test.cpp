@@ -48,15 +48,26 @@ TEST_CASE("the snake visits every tile once, and a pair shares what it says") {
   }
 }
 
-TEST_CASE("a sole round goes down each column") {
-  int wrong = 0;
-  for (int down = 1; down <= SoleRound::most_tiles; ++down) {
-    for (int tile = 0; tile < SoleRound::most_tiles; ++tile) {
-      const TileSnake::Place place = SoleRound(down).place_of(tile);
-      if (place.row != tile % down || place.column != tile / down) ++wrong;
+TEST_CASE("the first tiles go through the snake, layer by layer") {
+  const Sharing usual = GENERATE(Sharing::none, Sharing::a, Sharing::b);
+  const TileSnake snake = GENERATE(TileSnake{1, 1}, TileSnake{3, 5}, TileSnake{143, 1}, TileSnake{900, 700});
+  const FirstTiles first(snake, usual, FirstTiles::most_blocks);
+  for (uint32_t block = 0, tile = 0, layer = 0; block < FirstTiles::most_blocks; ++block, ++tile) {
+    if (tile >= snake.size() && (usual == Sharing::none || block % 2 == 0)) {
+      tile = 0;
+      ++layer;
+    }
+    CAPTURE(usual, snake.down, block);
+    CHECK(first[block].layer == layer);
+    const auto [row, column, sharing] = first[block].place();
+    if (tile < snake.size()) {
+      const TileSnake::Place place = snake.place_of(tile, usual);
+      CHECK((row == place.row && column == place.column && sharing == place.sharing));
+    } else {
+      CHECK((std::cmp_greater_equal(row, snake.down) && std::cmp_greater_equal(column, snake.across)));
+      CHECK(sharing == Sharing::none);
     }
   }
-  CHECK(wrong == 0);
 }
 
 TEST_CASE("a large product runs in pairs of wide tiles, and a deep one is split") {
@@ -108,6 +119,28 @@ TEST_CASE("only operands that the copy engine can't take, or takes slowly, are p
   }));
   CAPTURE(attributes);
   CHECK(count_of("hopper_repack", op, attributes + " kernel=hopper_" + op + "_bf16_128x128") == packed);
+}
+
+TEST_CASE("a deep product is turned where M would leave much of its tiles empty") {
+  const auto kernel_of = [](const std::string& attributes) {
+    return Plan("gemm", "cuda:sm_90",
+                test::AttributeList("dtype=bf16 n=6528 k=5888 " + attributes).attributes())
+        .blueprint()
+        .kernel->name();
+  };
+  CHECK(kernel_of("m=320").ends_with("_turned"));
+  CHECK_FALSE(kernel_of("m=384").ends_with("_turned"));
+  CHECK_FALSE(kernel_of("m=320 has_bias=1").ends_with("_turned"));
+}
+
+TEST_CASE("a few rounds take a counter only if they are deep and their tiles share operands") {
+  const auto [attributes, counters] = GENERATE(table<std::string, int>({{"m=2 n=520 k=6152 batch=50", 1},
+                                                                        {"m=2 n=520 k=1000 batch=50", 0},
+                                                                        {"m=2 n=8 k=6152 batch=270", 0},
+                                                                        {"m=2 n=520 k=6152", 0}}));
+  CAPTURE(attributes);
+  CHECK(count_of("hopper_reset_tickets", "gemm", attributes + " split_k=1 kernel=hopper_gemm_bf16_128x256") ==
+        counters);
 }
 
 TEST_CASE("a small product takes one launch, however it is aligned") {

@@ -1,4 +1,4 @@
-"""Blocks of a deterministic pass wait for each other, so they must do with any share of the device."""
+"""Blocks of a deterministic pass or a deep product wait for each other, on any share of the device."""
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -8,6 +8,7 @@ import torch
 
 import ckplan.torch
 from attention_cases import differentiate, make_inputs
+from gemm_cases import judge, noise
 
 RUNS = 10
 
@@ -43,3 +44,15 @@ def test_deterministic_backward_gives_the_same_bits_beside_other_work(device, ne
     own, other = side_by_side(device, attend, attend if neighbour == "itself" else multiply)
     for results in filter(None, own + other):
         assert all(torch.equal(results[name], alone[name]) for name in alone)
+
+
+def test_a_deep_product_ends_where_not_all_of_its_blocks_run_at_once(gpu):
+    a, b = noise(gpu, (2504, 6400), (6400, 4096))
+    alone = ckplan.torch.matmul(a, b)
+    judge({"out": alone}, a, b)
+    context = torch.cuda.green_contexts.GreenContext.create(num_sms=16)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(context.Stream()):
+        assert torch.equal(ckplan.torch.matmul(a, b), alone)
+    for results in side_by_side(gpu, *[partial(ckplan.torch.matmul, a, b)] * 2):
+        assert all(torch.equal(each, alone) for each in results)

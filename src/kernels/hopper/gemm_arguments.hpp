@@ -59,43 +59,51 @@ struct alignas(16) ProductSizes {
 
 // One group of a list, or all products of another form. All maps have row windows.
 struct MappedProduct {
-  tile::TensorMap a{}, b{}, e{};
   ProductSizes sizes;
   gemm::Matrix output;  // E, or the first split's partial sums
+  tile::TensorMap a{}, b{}, e{};
 };
 
-// An operand so small that each block asks for a share of it at once, before it knows its first tile.
+// The corner of an operand that the first steps read. All blocks ask for a share of it at once, which takes
+// far fewer instructions than to start on a tile.
 struct EarlyFetch {
+  static constexpr int piece_bytes = 64;
+
   const std::byte* data = nullptr;
-  int bytes = 0;
-  int bytes_per_block = 0;
+  int64_t line_bytes = 0;  // from one to the next
+  FastDivisor pieces_per_line;
+  int pieces = 0;
 };
 
+// What the first loads need comes first: each line of this costs them a miss of the cache.
 struct GemmArguments {
-  MappedProduct whole{};
-  tile::TensorMap e_of_last_panel{};  // where that is narrower than the others
-  FastDivisor tile_width;
-  EarlyFetch early[2]{};
   const MappedProduct* list = nullptr;
-  gemm::Offsets offsets;
-  gemm::Form form = gemm::Form::batched;
-  bool splits_take_turns = false;  // at the steps through K; else each has a run of them
-  SoleRound sole_round;
-  int products = 0;
+  int* tickets = nullptr;  // starts at 0; null where clusters take the tickets in turn
+  FastDivisor tile_width;
   FastDivisor splits;
   int cluster_size = 1;
-  Sharing usual_sharing = Sharing::none;
   int most_tickets = 0;
-  int first_halved = 0;     // from here on, two tickets share the rows of a tile
-  int* tickets = nullptr;   // starts at 0; null where clusters take the tickets in turn
-  bool draws_late = false;  // so that a ticket goes to a block that will soon be free; else well ahead
-
+  bool has_first_tiles = false;
+  bool splits_take_turns = false;  // at the steps through K; else each has a run of them
+  bool draws_late = false;         // so that a ticket goes to a block that will soon be free; else well ahead
+  bool starts_rounds_together = false;
   bool writes_fp32 = false;
   bool has_epilogue = false;
+  gemm::Form form = gemm::Form::batched;
+
+  MappedProduct whole{};
+  tile::TensorMap e_of_last_panel{};  // where that is narrower than the others
+  EarlyFetch early[2]{};
+  gemm::Offsets offsets;
+  int products = 0;
+  Sharing usual_sharing = Sharing::none;
+  int first_halved = 0;  // from here on, two tickets share the rows of a tile
+
   int64_t output_batch_stride = 0;
   int64_t split_stride = 0;
   gemm::Epilogue epilogue;
   int64_t c_batch_stride = 0;
+  FirstTiles first_tiles;
 
   [[nodiscard]] CK_HOST_DEVICE const MappedProduct& mapped(int product) const {
     return list != nullptr ? list[product] : whole;

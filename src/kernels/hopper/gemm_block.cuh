@@ -21,7 +21,6 @@ struct Gemm {
   static constexpr int tile_columns = gemm_tilings[Instance].columns;
   static constexpr int stages = gemm_tilings[Instance].stages;
   static constexpr int threads = gemm_tilings[Instance].block_size();
-  static constexpr int warps = tile_rows / rows_per_warp;
   // With three warp groups an equal share is 168 registers, too few for wide tiles.
   static constexpr bool deals_registers = (tile_rows > rows_per_group) && (tile_columns > 128);
 
@@ -33,7 +32,7 @@ struct Gemm {
   using Output = GemmOutput<Element, tile_columns>;
 
   struct Shared {
-    Output::Staging staging[warps];
+    Output::Staging staging[Pipe::computing_warps];
     Pipe pipe;
   };
 
@@ -67,6 +66,10 @@ struct Gemm {
         if (args_.has_epilogue && !is_rehearsal) epilogue_.scale_and_add_bias(sums);
         if (work.rows.empty() && !is_rehearsal) work.columns = {};
         output_.take(work, sums, epilogue_);
+        if (is_rehearsal) {
+          Pipe::computing_gate().pass(args_.cluster_size);
+          await_previous_kernel();
+        }
       }
       await_store_reads();
     }
@@ -96,30 +99,23 @@ __global__ void __launch_bounds__(Gemm<Element, Instance>::threads, 1)
   static_assert(sizeof(typename Kernel::Shared) <= max_shared_bytes);
   auto& shared = shared_storage<typename Kernel::Shared>();
   const int warp = warp_index();
-  if (warp < warps_per_group) {
-    if constexpr (Kernel::deals_registers) shrink_registers_to<56>();
-    if (warp == 0) {
-      typename Kernel::Dealer(shared.pipe, args).run();
-    } else {
-      if (warp == 1) {
-        prefetch_maps(args);
-      } else {
-        fetch_own_share(args.early[warp - 2]);
-      }
-      await_barriers(args.cluster_size);
-      if (warp <= Kernel::Pipe::operand_warps) {
-        typename Kernel::Loader(shared.pipe, args, warp - 1).run();
-      } else if (args.has_epilogue) {
-        load_biases<Element>(shared.pipe, args.epilogue);
-      }
-    }
-  } else {
-    if (warp == warps_per_group && elect_one()) shared.pipe.init(Kernel::warps, args);
-    sync_warp();
-    await_barriers(args.cluster_size);
-    await_previous_kernel();
+  constexpr int dealer = Kernel::Pipe::operand_warps;
+  if (args.cluster_size > 1 && warp != dealer) arrive_in_cluster();
+  // In this order, the loaders' code comes first, and no jump goes through a table.
+  if (warp >= warps_per_group) {
     if constexpr (Kernel::deals_registers) grow_registers_to<224>();
     typename Kernel::Multiplier(shared, args, warp - warps_per_group).run();
+  } else {
+    if constexpr (Kernel::deals_registers) shrink_registers_to<56>();
+    if (warp > dealer) {
+      for (const EarlyFetch& operand : args.early) fetch_own_share(operand);
+      load_biases<Element>(shared.pipe, args);
+    } else if (warp == dealer) {
+      typename Kernel::Dealer(shared.pipe, args).run();
+    } else {
+      prefetch_maps(args);
+      typename Kernel::Loader(shared.pipe, args, warp).run();
+    }
   }
 }
 

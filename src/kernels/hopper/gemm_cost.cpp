@@ -13,9 +13,10 @@ namespace ck::hopper {
 namespace {
 
 // Once in a launch.
-constexpr double launch_us = 5.71;
-constexpr double launch_us_per_column = 0.00599;  // of a tile, since nothing hides the last one's stores
-constexpr double groups_us = 0.783;               // to read offsets or a list
+constexpr double launch_us = 5.1;
+constexpr double launch_us_per_column = 0.00599;    // of a tile, since nothing hides the last one's stores
+constexpr double activation_us_per_column = 0.011;  // more, to fetch and run a slow activation
+constexpr double groups_us = 0.783;                 // to read offsets or a list
 constexpr double pairing_us = 0.28;
 constexpr double splitting_us = 0.754;
 constexpr double packing_us = 2.55;
@@ -25,6 +26,8 @@ constexpr double packing_us_per_element = 1.52e-6;
 constexpr double tile_us = 0.43;
 constexpr double tile_us_per_column = 0.00121;
 constexpr double tile_us_per_unaligned_sum = 0.000109;
+constexpr double tile_us_per_sum_of_column = 0.00005;  // where E's columns are contiguous
+constexpr double tile_us_per_lone_sum = 0.0002;
 constexpr double tile_us_per_biased_sum = 2.54e-5;
 constexpr double tile_us_per_activated_sum = 7.09e-5;
 
@@ -179,8 +182,16 @@ class Model {
     multiplied_columns_ +=
         group.count() * std::clamp(round_up(shape.n, width_step), tiling_.least_columns(), width_);
     const double sums = group.count() * group.rows * group.columns;
-    if (shape.n % 8 != 0) unaligned_sums_ += sums;
-    if (shape.n % 16 == 8) sums_in_split_sectors_ += sums;
+    const bool has_rows = problem_.e.layout == gemm::Layout::row;
+    if (has_rows) {
+      if (shape.n % 8 != 0) slow_stores_us_ += sums * tile_us_per_unaligned_sum;
+    } else {
+      const bool fills_sectors =
+          problem_.e.layout == gemm::Layout::col &&
+          (problem_.out_dtype == DataType::fp32 || (shape.m % 4 == 0 && problem_.e.alignment >= 8));
+      slow_stores_us_ += sums * (fills_sectors ? tile_us_per_sum_of_column : tile_us_per_lone_sum);
+    }
+    if ((has_rows ? shape.n : shape.m) % 16 == 8) sums_in_split_sectors_ += sums;
     if (group.across > 1) with_neighbours_[CK_GEMM_A] += group.count();
     if (group.down > 1) with_neighbours_[CK_GEMM_B] += group.count();
     for (const ck_gemm_tensor operand : {CK_GEMM_A, CK_GEMM_B}) {
@@ -200,6 +211,10 @@ class Model {
       as_given_[operand].add(loads, false);
       aligned_[operand].add(loads, true);
     }
+  }
+
+  [[nodiscard]] bool has_slow_activation() const {
+    return problem_.activation != gemm::Activation::none && problem_.activation != gemm::Activation::relu;
   }
 
   [[nodiscard]] double rounds_per_split(Sharing sharing) const {
@@ -224,14 +239,9 @@ class Model {
                           (b_requests * (1 + (crowded_bytes / (b.bytes + least_bytes))));
     const double finished =
         panel_span * panel_span * std::ceil(rows / panel_span) * std::ceil(columns / panel_span);
-    const bool is_slow =
-        problem_.activation != gemm::Activation::none && problem_.activation != gemm::Activation::relu;
     const double epilogue_us = (problem_.has_bias || problem_.has_c ? tile_us_per_biased_sum : 0) +
-                               (is_slow ? tile_us_per_activated_sum : 0);
-    const double sums_us =
-        plan.splits > 1
-            ? 0
-            : (finished * epilogue_us) + (unaligned_sums_ / census_.tiles * tile_us_per_unaligned_sum);
+                               (has_slow_activation() ? tile_us_per_activated_sum : 0);
+    const double sums_us = plan.splits > 1 ? 0 : (finished * epilogue_us) + (slow_stores_us_ / census_.tiles);
     return {.rows = rows,
             .columns = columns,
             .multiplied_columns = multiplied_columns_ / census_.tiles,
@@ -257,13 +267,17 @@ class Model {
   }
 
   [[nodiscard]] double ends_us(const GemmEstimate& plan) const {
-    const double partial_bytes = sizeof(float) * static_cast<double>(problem_.output_count) * plan.splits;
+    const auto outputs = static_cast<double>(problem_.output_count);
+    const double partial_bytes = sizeof(float) * outputs * plan.splits;
+    const double scattering_us =
+        problem_.e.layout == gemm::Layout::row ? 0 : tile_us_per_lone_sum * outputs / blocks_;
     return launch_us + (launch_us_per_column * tiling_.columns) +
            (problem_.form == gemm::Form::batched ? 0 : groups_us) +
+           (has_slow_activation() && plan.splits == 1 ? activation_us_per_column * tiling_.columns : 0) +
            (plan.sharing == Sharing::none ? 0 : pairing_us) +
-           (plan.splits > 1
-                ? splitting_us + (us_per_partial_byte * partial_bytes) + summing_us(problem_, plan.splits)
-                : 0);
+           (plan.splits > 1 ? splitting_us + (us_per_partial_byte * partial_bytes) +
+                                  summing_us(problem_, plan.splits) + scattering_us
+                            : 0);
   }
 
   GemmTiling tiling_;
@@ -275,7 +289,7 @@ class Model {
   double pairs_ = 0;
   double warp_groups_ = 0;  // that have rows, in all tiles
   double multiplied_columns_ = 0;
-  double unaligned_sums_ = 0;
+  double slow_stores_us_ = 0;  // of all tiles, beyond the copy engine's
   double sums_in_split_sectors_ = 0;
   std::array<double, 2> with_neighbours_{};  // the tiles that have one with the same A, and the same B
   std::array<Traffic, 2> as_given_;          // these two of A and B

@@ -13,7 +13,8 @@ class GemmDealer {
 
   // A cluster's first ticket is its own index. Lanes never wait apart, which would cost the scalar registers.
   CK_DEVICE void run() {
-    GemmScheduler<Pipe::tile_rows> scheduler(args_, rank_);
+    pipe_.open(args_);
+    GemmScheduler<Pipe::tile_rows> scheduler(args_);
     tile::RingWriter<Pipe::work_stages> works(pipe_.work_ring);
     int ticket = static_cast<int>(blockIdx.x >> int{is_paired_});
     tile::await_previous_kernel();
@@ -21,10 +22,12 @@ class GemmDealer {
       // The counter's answer comes while this ticket's work is found.
       int drawn = draw_if(!args_.draws_late);
       // Chains of scalar instructions take far longer than the same ones in all lanes.
-      const GemmWork work = scheduler.work_of(static_cast<int>(tile::kept(ticket)));
+      const GemmWork work = dealt == 0 && args_.has_first_tiles
+                                ? scheduler.first_work()
+                                : scheduler.work_of(static_cast<int>(tile::kept(ticket)));
       const int product = tile::uniform(work.product);
-      if (dealt == 0) tile::await_barriers(args_.cluster_size);
       if (args_.list != nullptr) acquire_maps(product);
+      if (dealt > 0 && is_patient_) await_round(ticket, tile::uniform(work.steps));
       works.write(pipe_.work, work);
       if (product == GemmWork::finished) break;
       if (args_.draws_late && rank_ == 0) {
@@ -32,12 +35,25 @@ class GemmDealer {
         drawn = draw_if(true);
       }
       if (args_.tickets != nullptr) ticket = agree_on(tile::uniform(drawn));
-      ticket += static_cast<int>(gridDim.x >> int{is_paired_});
+      ticket += clusters();
     }
     if (rank_ == 0) mailbox_.await_receipt();
   }
 
  private:
+  [[nodiscard]] CK_DEVICE int clusters() const { return static_cast<int>(gridDim.x >> int{is_paired_}); }
+
+  // Until all tickets of this one's round are drawn. Other work may keep a cluster off the card, so after one
+  // wait as long as a tile, there is no other.
+  CK_DEVICE void await_round(int ticket, int steps) {
+    constexpr int64_t cycles_per_step = 1024;
+    if (steps == 0) return;
+    const int64_t deadline = clock64() + (steps * cycles_per_step);
+    const int drawn_by_all = ticket - (ticket % clusters());
+    while (is_patient_ && tile::uniform(tile::read_count(args_.tickets)) < drawn_by_all)
+      is_patient_ = tile::any_lane(clock64() < deadline);
+  }
+
   [[nodiscard]] CK_DEVICE int draw_if(bool condition) const {
     return tile::draw_ticket_if(
         condition && args_.tickets != nullptr && rank_ == 0 && tile::lane_index() == 0, args_.tickets);
@@ -61,7 +77,8 @@ class GemmDealer {
   const GemmArguments& args_;
   int acquired_product_ = GemmWork::finished;
   bool is_paired_ = args_.cluster_size > 1;
-  int rank_ = static_cast<int>(blockIdx.x) & int{is_paired_};
+  int rank_ = rank_in_pair(args_);
+  bool is_patient_ = args_.starts_rounds_together && rank_ == 0;
   tile::PairMailbox mailbox_{pipe_.mailbox};
 };
 

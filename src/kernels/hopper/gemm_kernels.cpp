@@ -8,6 +8,7 @@
 #include "kernels/hopper/gemm_direct.hpp"
 #include "kernels/hopper/gemm_schedule.hpp"
 #include "kernels/hopper/gemm_thin.hpp"
+#include "kernels/hopper/gemm_turned.hpp"
 #include "kernels/portable/gemm_frame.hpp"
 #include "kernels/portable/priority.hpp"
 
@@ -28,9 +29,7 @@ class GemmKernel final : public Kernel {
   [[nodiscard]] Refusal refusal(const Problem& any, const Target& target) const override {
     const gemm::Problem& problem = gemm::problem_of(any);
     if (Refusal common = common_refusal(problem, target, dtype_)) return common;
-    if (problem.most_tiles(tiling_.rows, tiling_.columns) > most_tiles / std::max(problem.split_k, 1))
-      return "the tiles of all splits must be at most 2^25";
-    return portable::GemmFrame::refusal(problem, {tiling_.rows, tiling_.columns});
+    return tiles_refusal(problem, {tiling_.rows, tiling_.columns});
   }
 
   [[nodiscard]] double cost(const Problem& any, const Target& target) const override {
@@ -68,6 +67,12 @@ Refusal common_refusal(const gemm::Problem& problem, const Target& target, DataT
   return std::nullopt;
 }
 
+Refusal tiles_refusal(const gemm::Problem& problem, portable::TileSize tile) {
+  if (problem.most_tiles(tile.rows, tile.columns) > most_tiles / std::max(problem.split_k, 1))
+    return "the tiles of all splits must be at most 2^25";
+  return portable::GemmFrame::refusal(problem, tile);
+}
+
 // In fp32 the portable kernels are rivals, and the costs decide.
 int gemm_priority(DataType dtype) { return dtype == DataType::fp32 ? portable::priority : 0; }
 
@@ -76,6 +81,12 @@ void register_gemm_kernels(Registry& registry) {
     for (const DataType dtype : element_types) {
       for (const GemmTiling& tiling : gemm_tilings)
         registry.register_kernel(std::make_shared<GemmKernel>(op, dtype, tiling));
+    }
+  }
+  for (const DataType dtype : element_types) {
+    for (const GemmTiling& tiling : gemm_tilings) {
+      // Narrower ones gain too little for the time that each takes in every plan.
+      if (tiling.columns > 128) register_turned_gemm(registry, dtype, tiling);
     }
   }
   direct_gemm::register_kernels(registry);

@@ -15,12 +15,15 @@ CK_DEVICE void prefetch_maps(const GemmArguments& args) {
 }
 
 // Into the L2 cache, which stays right whatever the kernel before still writes.
-CK_DEVICE void fetch_own_share(const EarlyFetch& operand) {
-  const int first = static_cast<int>(blockIdx.x) * operand.bytes_per_block;
-  const int bytes = std::min(operand.bytes - first, operand.bytes_per_block);
-  if (bytes > 0 && tile::elect_one())
-    tile::prefetch_bytes(operand.data + first, bytes, tile::CachePolicy(true));
-  tile::sync_warp();
+CK_DEVICE void fetch_own_share(const EarlyFetch& corner) {
+  const auto lanes = static_cast<int>(gridDim.x * tile::warp_size);
+#pragma unroll 1
+  for (int first = static_cast<int>(blockIdx.x * tile::warp_size); first < corner.pieces; first += lanes) {
+    const int piece = first + tile::lane_index();
+    const std::byte* line = corner.data + (corner.pieces_per_line.quotient(piece) * corner.line_bytes);
+    tile::prefetch_line_if(piece < corner.pieces,
+                           line + (corner.pieces_per_line.remainder(piece) * EarlyFetch::piece_bytes));
+  }
 }
 
 // Walks through K in the rows of A, or the columns of B, that a tile needs. The map's window gives zeros past
@@ -81,18 +84,21 @@ class GemmLoader {
       : pipe_(pipe), args_(args), is_first_(turn == 0), operands_(pipe.operand_ring, turn) {}
 
   CK_DEVICE void run() {
-    pipe_.for_each_work([&](const GemmWork& work) { load(work); });
+    pipe_.for_each_work(args_, Pipe::operand_gate(),
+                        [&](const GemmWork& work, auto await_start) { load(work, await_start); });
     if (args_.cluster_size > 1 && is_first_) operands_.await_readers();
   }
 
  private:
-  CK_DEVICE void load(const GemmWork& work) {
+  template <class AwaitStart>
+  CK_DEVICE void load(const GemmWork& work, AwaitStart await_start) {
     const MappedProduct& maps = args_.mapped(work.product);
     OperandWalk a(maps.a, work, CK_GEMM_A);
     OperandWalk b(maps.b, work, CK_GEMM_B);
     const uint32_t bytes = a.bytes_per_step() + b.bytes_per_step();
     const int stride = (args_.splits_take_turns ? args_.splits.value() : 1) * step_depth;
     const bool tells_dealer = args_.draws_late && is_first_ && tile::lane_index() == 0;
+    await_start();
     if (tells_dealer && work.steps < Pipe::stages) pipe_.nearly_loaded.arrive();
 #pragma unroll 1
     for (int left = work.steps; left > 0; --left) {
@@ -110,14 +116,17 @@ class GemmLoader {
   Pipe& pipe_;
   const GemmArguments& args_;
   bool is_first_;
-  int rank_ = static_cast<int>(blockIdx.x) & (args_.cluster_size - 1);
+  int rank_ = rank_in_pair(args_);
   tile::ClusterRingWriter<Pipe::stages> operands_;
 };
 
 template <class Element, class Pipe>
-CK_DEVICE void load_biases(Pipe& pipe, const gemm::Epilogue& epilogue) {
+CK_DEVICE void load_biases(Pipe& pipe, const GemmArguments& args) {
+  if (!args.has_epilogue) return Pipe::bias_gate().pass(args.cluster_size);
+  const gemm::Epilogue& epilogue = args.epilogue;
   tile::RingWriter<BiasRing<Pipe::tile_columns>::stages> writer(pipe.bias.ring);
-  pipe.for_each_work([&](const GemmWork& work) {
+  pipe.for_each_work(args, Pipe::bias_gate(), [&](const GemmWork& work, auto await_start) {
+    await_start();
     TileBias<Element, Pipe::tile_columns> bias;
     bias.load(epilogue, work.columns);
     writer.fill([&](int stage) { bias.store(pipe.bias.pairs[stage], epilogue); });

@@ -118,12 +118,25 @@ tile::TensorMap GemmOperand::prepare(const Bindings& bindings, const GpuQueue& q
   return packed.map(copy, dtype_, box(), queue);
 }
 
-EarlyFetch GemmOperand::early_fetch(const Bindings& bindings, int blocks) const {
-  constexpr int64_t most_bytes = 512 << 10;  // more would hold up the first loads
-  const int64_t bytes = given_.elements() * element_bytes;
-  if (packed_ || given_.batches > 1 || given_.line_stride != given_.length || bytes > most_bytes) return {};
-  return {bindings.tensor<const std::byte>(slot_), static_cast<int>(bytes),
-          static_cast<int>(round_up(ceil_div(bytes, blocks), 128))};
+EarlyFetch GemmOperand::early_fetch(const Bindings& bindings, int span) const {
+  constexpr int64_t most_pieces =
+      (512 << 10) / EarlyFetch::piece_bytes;  // more would hold up the first loads
+  constexpr int64_t piece_length = EarlyFetch::piece_bytes / element_bytes;
+  if (packed_ || given_.batches > 1 || given_.elements() == 0) return {};
+  const auto corner = [&](int64_t lines, int64_t pieces_per_line) -> EarlyFetch {
+    if (lines == 0 || pieces_per_line == 0) return {};
+    return {bindings.tensor<const std::byte>(slot_), given_.line_stride * element_bytes,
+            FastDivisor(static_cast<int>(pieces_per_line)), static_cast<int>(lines * pieces_per_line)};
+  };
+  const int64_t all_pieces = ceil_div(given_.elements(), piece_length);
+  if (given_.line_stride == given_.length && all_pieces <= most_pieces) return corner(1, all_pieces);
+  if (span == 0) return {};
+  if (sums_across_lines_) {
+    const int64_t pieces = ceil_div(std::min<int64_t>(span, given_.length), piece_length);
+    return corner(std::min(given_.lines, most_pieces / pieces), pieces);
+  }
+  const int64_t lines = std::min<int64_t>(span, given_.lines);
+  return corner(lines, std::min(ceil_div(given_.length, piece_length), most_pieces / lines));
 }
 
 MatrixLines GemmOperand::packed_lines() const {

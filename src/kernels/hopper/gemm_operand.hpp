@@ -79,8 +79,8 @@ class GemmOperand {
   // Makes that copy, and gives the map.
   [[nodiscard]] tile::TensorMap prepare(const Bindings& bindings, const GpuQueue& queue) const;
 
-  // Nothing, unless it is small and has no gaps.
-  [[nodiscard]] EarlyFetch early_fetch(const Bindings& bindings, int blocks) const;
+  // Of one matrix in place: all, if it is small and has no gaps, else the start of K in `span` of M or N.
+  [[nodiscard]] EarlyFetch early_fetch(const Bindings& bindings, int span) const;
 
  private:
   [[nodiscard]] BoxSize box() const {

@@ -55,6 +55,12 @@ struct Patch {
     return column_stride == 1 && ((first | row_stride | columns) & 1) == 0;
   }
 
+  // Whether each four neighbouring rows can.
+  [[nodiscard]] CK_DEVICE bool has_quads_of_rows() const {
+    const auto first = reinterpret_cast<uintptr_t>(corner) / sizeof(Stored);
+    return row_stride == 1 && ((first | column_stride | rows) & 3) == 0;
+  }
+
   // Calls f(row, column, address, whether it exists) for every `Width`th of this lane's elements of a panel.
   template <int Width, class Function>
   CK_DEVICE void for_own(Function f) const {
@@ -135,8 +141,10 @@ class StagedRows {
   CK_DEVICE void write(const Patch<uint16_t>& patch) const {
     if (patch.column_stride == 1) {
       write_rows(patch);
-    } else {
+    } else if (patch.has_quads_of_rows()) {
       write_columns(patch);
+    } else {
+      write_elements(patch);
     }
   }
 
@@ -160,7 +168,26 @@ class StagedRows {
     }
   }
 
+  // A transposing load gives a lane two rows of each quarter, and these are chosen to make four in a row.
   CK_DEVICE void write_columns(const Patch<uint16_t>& patch) const {
+    const int lane = tile::lane_index();
+    const int named_row = (lane % 8 / 2 * 4) + (lane / 8 % 2 * 2) + (lane % 2);
+    const int row = lane % 4 * 4;
+    const int columns = row < patch.rows ? patch.columns - (lane / 4) : 0;
+    uint16_t* to = patch.corner + row + (lane / 4 * patch.column_stride);
+#pragma unroll 2
+    for (int first = 0; first < patch.columns; first += half_warp) {
+      uint32_t pairs[4];
+      tile::load_transposed_quarters(pairs, address_of(named_row, first + (lane / half_warp * 8)));
+      static_for<2>([&](int octet) {
+        tile::store_pair_if(first + (8 * octet) < columns, reinterpret_cast<float*>(to),
+                            __uint_as_float(pairs[2 * octet]), __uint_as_float(pairs[(2 * octet) + 1]));
+        to += 8 * patch.column_stride;
+      });
+    }
+  }
+
+  CK_DEVICE void write_elements(const Patch<uint16_t>& patch) const {
     const int row = tile::lane_index() % half_warp;
 #pragma unroll 1
     for (int even = 0; even < patch.columns; even += 2) {

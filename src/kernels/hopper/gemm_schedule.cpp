@@ -25,6 +25,9 @@ constexpr double most_tiny_bytes = 64e3;
 // Shallower tiles can't wait for a ticket that is drawn late.
 constexpr int deep_steps = 8;
 
+// Tiles of so many steps drift apart, round by round, until each reads its operands from memory.
+constexpr int drifting_steps = 96;
+
 // More than these take turns at the steps, so that together they read long runs, which memory serves best.
 constexpr int few_splits = 4;
 
@@ -64,6 +67,7 @@ class GemmSchedule final : public Schedule {
                  static_cast<uint32_t>(plan_.cluster_size())}};
     if (clusters == 0) return;
 
+    list_first_tiles(clusters);
     if (plan_.splits > 1)
       frame_.emplace(problem, portable::TileSize{tiling.rows, plan_.width}, plan_.splits, layout_);
     for (const Operands& operands : operands_) {
@@ -74,6 +78,7 @@ class GemmSchedule final : public Schedule {
       const size_t bytes = operands_.size() * sizeof(MappedProduct);
       table_.emplace(bytes, alignof(MappedProduct), GpuDevice::Start::early, layout_).report(launches);
     }
+    starts_rounds_together_ = most_tickets_ > clusters && must_keep_abreast();
     if (needs_counter(clusters)) {
       tickets_ = layout_.reserve<int>(1);
       launches.push_back(reset_);
@@ -87,23 +92,25 @@ class GemmSchedule final : public Schedule {
     const GpuQueue queue(device, stream);
     const gemm::Arguments given = problem_.arguments(bindings);
     float* partials = frame_ ? frame_->prepare(bindings, device, stream).partials : nullptr;
-    GemmArguments arguments{.tile_width = FastDivisor(plan_.width),
-                            .offsets = given.offsets,
-                            .form = problem_.form,
-                            .splits_take_turns = splits_take_turns_,
-                            .sole_round = sole_round(),
-                            .products = is_list() ? static_cast<int>(operands_.size()) : given.product_count,
+    GemmArguments arguments{.tickets = tickets_ ? tickets_->in(bindings.workspace) : nullptr,
+                            .tile_width = FastDivisor(plan_.width),
                             .splits = FastDivisor(plan_.splits),
                             .cluster_size = plan_.cluster_size(),
-                            .usual_sharing = plan_.sharing,
                             .most_tickets = most_tickets_,
-                            .first_halved = first_halved_,
-                            .tickets = tickets_ ? tickets_->in(bindings.workspace) : nullptr,
+                            .has_first_tiles = first_tiles_.has_value(),
+                            .splits_take_turns = splits_take_turns_,
                             .draws_late = tickets_ && has_deep_tiles(),
+                            .starts_rounds_together = starts_rounds_together_,
                             .writes_fp32 = frame_ || problem_.out_dtype == DataType::fp32,
+                            .form = problem_.form,
+                            .offsets = given.offsets,
+                            .products = is_list() ? static_cast<int>(operands_.size()) : given.product_count,
+                            .usual_sharing = plan_.sharing,
+                            .first_halved = first_halved_,
                             .output_batch_stride = given.batch_strides.e,
                             .epilogue = frame_ ? gemm::Epilogue{} : given.first_epilogue,
-                            .c_batch_stride = given.batch_strides.c};
+                            .c_batch_stride = given.batch_strides.c,
+                            .first_tiles = first_tiles_.value_or(FirstTiles{})};
     arguments.has_epilogue = !arguments.epilogue.is_identity();
     if (frame_) {
       arguments.split_stride = problem_.output_count;
@@ -118,14 +125,13 @@ class GemmSchedule final : public Schedule {
           table_->write(std::as_bytes(std::span(groups)), bindings, device, stream));
     } else {
       const Operands& whole = operands_.front();
-      const auto blocks = static_cast<int>(launches.front().grid[0]);
       arguments.whole = prepare(whole, partials, bindings, queue);
       if (arguments.whole.sizes.traits.has(CK_GEMM_E, Trait::is_mapped) && plan_.width % panel_span != 0) {
         arguments.e_of_last_panel = whole.e.map(arguments.whole.output.data, problem_.out_dtype,
                                                 {rows_per_store, plan_.width % panel_span}, queue);
       }
-      arguments.early[0] = whole.a.early_fetch(bindings, blocks);
-      arguments.early[1] = whole.b.early_fetch(bindings, blocks);
+      arguments.early[0] = whole.a.early_fetch(bindings, first_corner_.rows);
+      arguments.early[1] = whole.b.early_fetch(bindings, first_corner_.columns);
     }
     if (tickets_) queue.launch(reset_, arguments.tickets);
     queue.launch(launches.front(), arguments);
@@ -140,12 +146,22 @@ class GemmSchedule final : public Schedule {
     return problem_.form == gemm::Form::batched || problem_.form == gemm::Form::ragged_k;
   }
 
-  [[nodiscard]] SoleRound sole_round() const {
-    const bool is_plain = problem_.form == gemm::Form::batched && problem_.count == 1 && plan_.splits == 1 &&
-                          plan_.cluster_size() == 1 && !plan_.halves_last_round;
-    if (!is_plain || most_tickets_ > std::min<int64_t>(launches.front().grid[0], SoleRound::most_tiles))
-      return {};
-    return SoleRound(ceil_div(problem_.shapes[0].m, tiling_.rows));
+  [[nodiscard]] TileSnake tiles_of(const gemm::Product& shape) const {
+    return {ceil_div<uint32_t>(shape.m, tiling_.rows), ceil_div<uint32_t>(shape.n, plan_.width)};
+  }
+
+  void list_first_tiles(int clusters) {
+    const int blocks = clusters * plan_.cluster_size();
+    if (problem_.form != gemm::Form::batched || blocks > FirstTiles::most_blocks || clusters > first_halved_)
+      return;
+    first_tiles_.emplace(tiles_of(problem_.shapes.front()), plan_.sharing, blocks);
+    if (plan_.splits > 1 && !splits_take_turns_) return;
+    for (int block = 0; block < blocks; ++block) {
+      const FirstTiles::Tile first = (*first_tiles_)[block];
+      if (first.row == FirstTiles::idle) continue;
+      first_corner_.rows = std::max(first_corner_.rows, (first.row + 1) * tiling_.rows);
+      first_corner_.columns = std::max(first_corner_.columns, (first.column + 1) * plan_.width);
+    }
   }
 
   void add_operands(int group) {
@@ -156,7 +172,7 @@ class GemmSchedule final : public Schedule {
                          GemmOperand(problem_, slot + CK_GEMM_A, tiling_.rows, plan_.aligns_a, layout_),
                          GemmOperand(problem_, slot + CK_GEMM_B, plan_.width, plan_.aligns_b, layout_),
                          MatrixLines::of(problem_, slot + CK_GEMM_E)});
-    const int tiles = ceil_div(shape.m, tiling_.rows) * ceil_div(shape.n, plan_.width);
+    const auto tiles = static_cast<int>(tiles_of(shape).size());
     // In each ragged group a pair may have one tile only.
     const auto tickets = problem_.form == gemm::Form::ragged_m
                              ? (problem_.most_tiles(tiling_.rows, plan_.width) / plan_.cluster_size()) +
@@ -167,14 +183,22 @@ class GemmSchedule final : public Schedule {
 
   [[nodiscard]] bool has_deep_tiles() const { return plan_.mean_steps >= deep_steps; }
 
-  // A few rounds of equal or shallow tiles are dealt in turn, which saves a launch. A counter also lets the
-  // other blocks take over from one that has to wait for a multiprocessor.
+  // Tiles share an operand in the L2 cache only while they are at about the same depth.
+  [[nodiscard]] bool must_keep_abreast() const {
+    const bool depths_are_equal =
+        problem_.form == gemm::Form::batched || problem_.form == gemm::Form::ragged_m;
+    return depths_are_equal && plan_.mean_steps >= drifting_steps &&
+           tiles_of(problem_.shapes.front()).size() > static_cast<uint32_t>(plan_.cluster_size());
+  }
+
+  // A few rounds of equal or shallow tiles are dealt in turn, unless they start together. That saves a
+  // launch. A counter also lets the other blocks take over from one that has to wait for a multiprocessor.
   [[nodiscard]] bool needs_counter(int clusters) const {
     const bool depths_differ =
         problem_.form == gemm::Form::ragged_k || std::ranges::any_of(problem_.shapes, [&](const auto& each) {
           return each.k != problem_.shapes[0].k;
         });
-    return most_tickets_ > (depths_differ && has_deep_tiles() ? 1 : 8) * clusters;
+    return starts_rounds_together_ || most_tickets_ > (depths_differ && has_deep_tiles() ? 1 : 8) * clusters;
   }
 
   // The cache gives up such an operand first, which is a loss if a block that lags, or the next step, needs
@@ -195,10 +219,10 @@ class GemmSchedule final : public Schedule {
   [[nodiscard]] MappedProduct prepare(const Operands& operands, float* partials, const Bindings& bindings,
                                       const GpuQueue& queue) const {
     const gemm::Product product = problem_.listed_product(bindings, operands.group);
-    MappedProduct mapped{.a = operands.a.prepare(bindings, queue),
-                         .b = operands.b.prepare(bindings, queue),
-                         .sizes = {product.m, product.n, product.k, {}},
-                         .output = product.e};
+    MappedProduct mapped{.sizes = {product.m, product.n, product.k, {}},
+                         .output = product.e,
+                         .a = operands.a.prepare(bindings, queue),
+                         .b = operands.b.prepare(bindings, queue)};
     MapTraits& traits = mapped.sizes.traits;
     operands.a.describe(traits);
     operands.b.describe(traits);
@@ -221,9 +245,12 @@ class GemmSchedule final : public Schedule {
   int most_tickets_ = 0;
   int first_halved_ = 0;
   bool splits_take_turns_ = false;
+  bool starts_rounds_together_ = false;
   bool is_brief_ = false;                     // whether all tiles run at about the same time
   std::optional<portable::GemmFrame> frame_;  // adds up the splits, if there are several
   std::optional<portable::DeviceTable> table_;
+  std::optional<FirstTiles> first_tiles_;
+  portable::TileSize first_corner_{0, 0};  // of E, which holds those; empty if they start at many depths
   std::optional<WorkspaceLayout::Part<int>> tickets_;
   Launch reset_{reset_tickets_kernel};
 };

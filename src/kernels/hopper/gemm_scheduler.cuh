@@ -15,6 +15,10 @@ CK_DEVICE Range short_part(Range all, int index, int length) {
   return {begin, std::min(begin + length, all.end)};
 }
 
+CK_DEVICE int rank_in_pair(const GemmArguments& args) {
+  return static_cast<int>(blockIdx.x) & (args.cluster_size - 1);
+}
+
 // One split of one tile. The ranges count from the start of the whole operands, ragged or not.
 struct GemmWork {
   static constexpr int finished = -1;
@@ -38,28 +42,31 @@ struct GemmWork {
 template <int TileRows>
 class GemmScheduler {
  public:
-  CK_DEVICE GemmScheduler(const GemmArguments& args, int rank) : args_(args), rank_(rank) {}
+  CK_DEVICE explicit GemmScheduler(const GemmArguments& args) : args_(args) {}
 
   CK_DEVICE GemmWork work_of(int ticket) {
     if (ticket >= args_.most_tickets) return {};
-    if (args_.sole_round.applies()) return sole_work_of(ticket);
     const int halves = ticket - args_.first_halved;
     GemmWork work = whole_work_of(halves < 0 ? ticket : args_.first_halved + (halves / 2));
     if (halves >= 0) work.rows = short_part(work.rows, halves % 2, TileRows / 2);
     return work;
   }
 
- private:
-  [[nodiscard]] CK_DEVICE GemmWork sole_work_of(int ticket) const {
+  // That of the cluster's first ticket, where the arguments list it.
+  [[nodiscard]] CK_DEVICE GemmWork first_work() const {
+    const FirstTiles::Tile first = args_.first_tiles[blockIdx.x];
     GemmWork work = sized(args_.whole.sizes);
-    const TileSnake::Place place = args_.sole_round.place_of(ticket);
-    work.product = 0;
-    work.rows = short_part(work.rows, place.row, TileRows);
-    work.columns = short_part(work.columns, place.column, args_.tile_width.value());
+    work.product = first.layer;
     work.steps = steps_in(work.depth);
+    if (args_.splits.value() > 1) {
+      work.product = args_.splits.quotient(first.layer);
+      narrow_to_split(work, args_.splits.remainder(first.layer));
+    }
+    narrow_to_tile(work, first.place());
     return work;
   }
 
+ private:
   CK_DEVICE GemmWork whole_work_of(uint32_t ticket) {
     GemmWork product = sized(args_.whole.sizes);
     if (args_.form == gemm::Form::batched) {
@@ -149,26 +156,30 @@ class GemmScheduler {
     }
   }
 
+  CK_DEVICE void narrow_to_tile(GemmWork& work, TileSnake::Place place) const {
+    work.rows = short_part(work.rows, place.row, TileRows);
+    work.columns = short_part(work.columns, place.column, args_.tile_width.value());
+    work.sharing = place.sharing;
+  }
+
   [[nodiscard]] CK_DEVICE GemmWork part_of(const GemmWork& product, uint32_t ticket) const {
-    GemmWork work{.product = product.product,
-                  .depth = product.depth,
-                  .steps = steps_in(product.depth),
-                  .traits = product.traits};
+    GemmWork work = product;
+    work.steps = steps_in(work.depth);
     if (args_.splits.value() > 1) {
       narrow_to_split(work, static_cast<int>(ticket / tickets_per_split(product)));
       ticket %= tickets_per_split(product);
     }
     const uint32_t tile = (ticket * args_.cluster_size) + rank_;
-    if (tile >= tiles_of(product).size()) return work;
-    const TileSnake::Place place = tiles_of(product).place_of(tile, args_.usual_sharing);
-    work.rows = short_part(product.rows, place.row, TileRows);
-    work.columns = short_part(product.columns, place.column, args_.tile_width.value());
-    if (args_.cluster_size > 1) work.sharing = place.sharing;
+    if (tile < tiles_of(product).size()) {
+      narrow_to_tile(work, tiles_of(product).place_of(tile, args_.usual_sharing));
+    } else {
+      work.rows = work.columns = {};
+    }
     return work;
   }
 
   const GemmArguments& args_;
-  int rank_;
+  int rank_ = rank_in_pair(args_);
   int next_product_ = 0;
   uint32_t tickets_so_far_ = 0;  // of the products before the next
   GemmWork held_;

@@ -69,11 +69,10 @@ class StepProducts {
   }
 
   // Left to itself, the assembler fails to fit a narrow product into the registers of the wider sums,
-  // and then waits for every instruction. A zero that it doesn't know makes it copy them, where there is
-  // room.
+  // and then waits for every instruction. A zero that it doesn't know makes it copy them.
   template <int Width>
   CK_DEVICE static void widen(Sums& sums, const tile::Accumulator<Width>& own, int steps) {
-    const int zero = Width < tile_columns && tile_columns < 256 ? tile::uniform(steps >> 31) : 0;
+    const int zero = Width < tile_columns ? tile::uniform(steps >> 31) : 0;
     sums.clear();
     static_for<Width / 2>(
         [&](int i) { sums.registers[i] = __int_as_float(tile::bits_of(own.registers[i]) | zero); });

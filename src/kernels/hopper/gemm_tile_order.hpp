@@ -47,31 +47,49 @@ struct TileSnake {
   [[nodiscard]] CK_HOST_DEVICE constexpr Place place_of(uint32_t tile, Sharing usual) const {
     const bool is_turned = usual == Sharing::a;
     const Place place = (is_turned ? TileSnake{across, down} : *this).place_of(tile);
+    if (usual == Sharing::none) return {place.row, place.column, Sharing::none};
     if (!is_turned) return place;
     const Sharing other = place.sharing == Sharing::a ? Sharing::b : Sharing::a;
     return {place.column, place.row, place.sharing == Sharing::none ? Sharing::none : other};
   }
 };
 
-// The order of at most 256 tiles that all run at once, each alone. It finds a place without dividing, since
-// the first load waits for that.
-class SoleRound {
+// What each block starts with, where all products are alike. The host looks that up, since the first loads
+// would wait for the divisions.
+class FirstTiles {
  public:
-  static constexpr int most_tiles = 256;
+  static constexpr int most_blocks = 144;
 
-  SoleRound() = default;
-  constexpr explicit SoleRound(int down) : down_(down), reciprocal_(((1 << 16) / down) + 1) {}
+  // The row and column, past the end, of a block that only keeps in step with its pair.
+  static constexpr int idle = UINT8_MAX;
 
-  [[nodiscard]] CK_HOST_DEVICE constexpr bool applies() const { return down_ > 0; }
+  struct alignas(4) Tile {
+    uint8_t row;
+    uint8_t column;
+    uint8_t layer;  // counts the splits of all products
+    uint8_t sharing;
 
-  [[nodiscard]] CK_HOST_DEVICE constexpr TileSnake::Place place_of(int tile) const {
-    const int column = (tile * reciprocal_) >> 16;
-    return {tile - (column * down_), column, Sharing::none};
+    [[nodiscard]] CK_HOST_DEVICE constexpr TileSnake::Place place() const {
+      return {row, column, static_cast<Sharing>(sharing)};
+    }
+  };
+
+  FirstTiles() = default;
+  constexpr FirstTiles(TileSnake snake, Sharing usual, int blocks) {
+    const uint32_t blocks_per_layer = usual == Sharing::none ? snake.size() : round_up(snake.size(), 2);
+    for (int block = 0; block < blocks; ++block) {
+      const uint32_t tile = block % blocks_per_layer;
+      TileSnake::Place place{idle, idle, Sharing::none};
+      if (tile < snake.size()) place = snake.place_of(tile, usual);
+      tiles_[block] = {static_cast<uint8_t>(place.row), static_cast<uint8_t>(place.column),
+                       static_cast<uint8_t>(block / blocks_per_layer), static_cast<uint8_t>(place.sharing)};
+    }
   }
 
+  CK_HOST_DEVICE constexpr Tile operator[](uint32_t block) const { return tiles_[block]; }
+
  private:
-  int down_ = 0;
-  int reciprocal_ = 0;  // in units of 2^-16, rounded up
+  Tile tiles_[most_blocks]{};
 };
 
 }  // namespace ck::hopper

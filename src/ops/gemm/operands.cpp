@@ -24,8 +24,6 @@ bool lines_are_cut(Form form, ck_gemm_tensor slot, Layout layout) {
   return layout == (slot == CK_GEMM_A ? Layout::row : Layout::col);
 }
 
-}  // namespace
-
 Operand describe_operand(const Problem& problem, ck_gemm_tensor slot, int promised) {
   const std::vector<const TensorDesc*> descs = descs_of(problem, slot);
   const auto all_step_by_one = [&](int64_t Matrix::* stride) {
@@ -48,6 +46,14 @@ Operand describe_operand(const Problem& problem, ck_gemm_tensor slot, int promis
   }
   operand.alignment = static_cast<int>(alignment);
   return operand;
+}
+
+}  // namespace
+
+void describe_operands(Problem& problem, int promised) {
+  problem.a = describe_operand(problem, CK_GEMM_A, promised);
+  problem.b = describe_operand(problem, CK_GEMM_B, promised);
+  problem.e = describe_operand(problem, CK_GEMM_E, promised);
 }
 
 }  // namespace ck::gemm

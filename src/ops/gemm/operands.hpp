@@ -6,7 +6,7 @@
 
 namespace ck::gemm {
 
-// What the planned slots of A, B or E have in common. `promised` is the alignment of the caller's pointers.
-Operand describe_operand(const Problem& problem, ck_gemm_tensor slot, int promised);
+// Sets a, b and e from the planned slots. `promised` is the alignment of the caller's pointers.
+void describe_operands(Problem& problem, int promised);
 
 }  // namespace ck::gemm

@@ -100,10 +100,7 @@ void complete(const Attributes& attributes, Problem& problem) {
   check_split_k(problem);
   problem.tensors = plan_tensors(problem, attributes);
   describe_products(problem);
-  const int promised = int_attribute(attributes, "alignment");
-  problem.a = describe_operand(problem, CK_GEMM_A, promised);
-  problem.b = describe_operand(problem, CK_GEMM_B, promised);
-  problem.e = describe_operand(problem, CK_GEMM_E, promised);
+  describe_operands(problem, int_attribute(attributes, "alignment"));
 }
 
 }  // namespace

@@ -10,15 +10,22 @@ CK_DEVICE int cluster_size() { return static_cast<int>(__clusterSizeInBlocks());
 CK_DEVICE int cluster_rank() { return static_cast<int>(__clusterRelativeBlockRank()); }
 CK_DEVICE int cluster_index() { return static_cast<int>(__clusterIdx().x); }
 
+CK_DEVICE void arrive_in_cluster() { asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory"); }
+CK_DEVICE void await_cluster_arrivals() { asm volatile("barrier.cluster.wait.aligned;" ::: "memory"); }
+
 // Returns once all threads of the cluster have come here.
 CK_DEVICE void await_cluster() {
-  asm volatile("barrier.cluster.arrive.relaxed.aligned; barrier.cluster.wait.aligned;" ::: "memory");
+  arrive_in_cluster();
+  await_cluster_arrivals();
 }
 
 // The same, and they then see each other's writes.
 CK_DEVICE void sync_cluster() {
   asm volatile("barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;" ::: "memory");
 }
+
+// Shows those that it has initialised to all that wait for this thread's next arrival in the cluster.
+CK_DEVICE void publish_barriers() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
 
 // A block's own shared address, as it is in the block of this rank.
 CK_DEVICE uint32_t address_in_block(uint32_t address, int rank) {
@@ -38,7 +45,7 @@ CK_DEVICE void sync_block_from_anywhere() { asm volatile("barrier.sync 0;" ::: "
 CK_DEVICE void await_barriers(int blocks) {
   sync_block_from_anywhere();
   if (blocks == 1) return;
-  asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+  publish_barriers();
   await_cluster();
 }
 

@@ -99,11 +99,6 @@ CK_DEVICE void prefetch_bytes(const void* data, uint32_t bytes) {
   asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(data), "r"(bytes));
 }
 
-CK_DEVICE void prefetch_bytes(const void* data, uint32_t bytes, CachePolicy policy) {
-  asm volatile("cp.async.bulk.prefetch.L2.global.L2::cache_hint [%0], %1, %2;" ::"l"(data), "r"(bytes),
-               "l"(policy.bits));
-}
-
 // Atomically, element by element.
 CK_DEVICE void add_floats(float* to, uint32_t from, uint32_t bytes) {
   asm volatile("cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32 [%0], [%1], %2;" ::"l"(to),

@@ -6,6 +6,23 @@
 
 namespace ck::tile {
 
+// It takes a register more than RingPosition, and spares the steps of small tiles the wait for a division.
+template <int Stages>
+class QuickPosition {
+ public:
+  [[nodiscard]] CK_DEVICE int stage() const { return stage_; }
+  [[nodiscard]] CK_DEVICE uint32_t lap() const { return lap_; }
+  CK_DEVICE void advance() {
+    const bool is_last = stage_ == Stages - 1;
+    stage_ = is_last ? 0 : stage_ + 1;
+    lap_ ^= uint32_t{is_last};
+  }
+
+ private:
+  int stage_ = 0;
+  uint32_t lap_ = 0;
+};
+
 // Each block has a ring of its own, which the other blocks' loads may fill too. So its readers are the warps
 // of all blocks. All lanes of a warp count as writers, which keeps the loads' coordinates in scalar
 // registers.
@@ -42,7 +59,7 @@ class ClusterRingWriter {
 
   Ring<Stages>& ring_;
   int turn_;
-  RingPosition<Stages> next_;
+  QuickPosition<Stages> next_;
 };
 
 // Used by a whole warp, which may hold several stages and releases the oldest first.
@@ -68,8 +85,8 @@ class ClusterRingReader {
   Ring<Stages>& ring_;
   bool tells_a_block_;
   int told_block_;
-  RingPosition<Stages> next_;
-  RingPosition<Stages> oldest_;
+  QuickPosition<Stages> next_;
+  QuickPosition<Stages> oldest_;
 };
 
 // Hands numbers that aren't negative from a warp of a pair's first block to a warp of its second.

@@ -133,6 +133,11 @@ TEST_CASE("tiles that are narrowed to fill the card", "[gemm]") {
                        in_form(Form::ragged_m, {600, 280, 264})}));
 }
 
+TEST_CASE("an E whose columns are contiguous, in whole runs of four rows or not", "[gemm][quick]") {
+  const Cases cases{{.size = {76, 200, 72}}, {.size = {148, 27, 40}, .batch = 3}, {.size = {70, 148, 40}}};
+  check_in_alternating_types(crossed(cases, &Case::e, {Layout::col, Layout::row}));
+}
+
 TEST_CASE("operands whose lines split those of the cache, and which many tiles read", "[gemm]") {
   check_cases({{.size = {6280, 280, 1160}, .padding = Padding::none, .split_k = 1}});
 }
@@ -148,6 +153,13 @@ TEST_CASE("groups whose depths differ, in more tiles than a device works on at o
     problem.offsets.push_back(end += group * 389 % 1201 * (group % 3));
   problem.size = {136, 72, problem.offsets.back()};
   check_cases({problem});
+}
+
+TEST_CASE("deep tiles in several rounds, which start together", "[gemm]") {
+  Case ragged{.form = Form::ragged_m, .size = {100, 520, 6152}, .shares_b = true, .split_k = 1};
+  for (int end = 2; end <= ragged.size.m; end += 2) ragged.offsets.push_back(end);
+  check_cases(
+      {ragged, {.size = {2, 520, 6152}, .batch = 50, .shares_b = true, .split_k = 1, .repeats = true}});
 }
 
 TEST_CASE("a matrix and a few vectors, with an epilogue and split sums", "[gemm]") {
