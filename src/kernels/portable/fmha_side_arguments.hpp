@@ -59,10 +59,13 @@ struct RoundDbiasArguments {
 };
 
 inline constexpr std::string_view sink_gradient_kernel = "portable_fmha_sum_sink_gradient";
+inline constexpr std::string_view sink_parts_kernel = "portable_fmha_sum_sink_parts";
 
 struct SinkGradientArguments : fmha::Arguments {
   fmha::Features features;
-  int threads_per_sequence;  // a power of two
+  int threads_per_sequence;  // a power of two, like the next
+  int parts;                 // of a head, with a block each; at most side_threads
+  float* part_sums;          // where there are several
 };
 
 }  // namespace ck::portable

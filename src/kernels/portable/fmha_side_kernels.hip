@@ -142,26 +142,39 @@ CK_KERNEL(side_threads, 4) round_dbias(const RoundDbiasArguments args) {
 
 constexpr int waves = side_threads / tile::warp_size;
 
-// A block sums one head, always in the same order.
+// Always in the same order. The first thread has the result.
+CK_DEVICE float sum_of_block(float term) {
+  const auto slot_of = [](int wave) -> uint32_t { return tile::shared_base() + (wave * sizeof(float)); };
+  tile::store_shared(slot_of(tile::warp_index()), wave::sum_of_neighbours<tile::warp_size>(term));
+  tile::sync_block();
+  return wave::sum_of_neighbours<waves>(tile::load_shared<float>(slot_of(tile::lane_index() % waves)));
+}
+
 CK_KERNEL(side_threads, 4) sum_sink_gradient(const SinkGradientArguments args) {
   tile::await_earlier_results();
-  const int head = own_block();
+  const int head = own_block() / args.parts;
+  const int own = (own_block() % args.parts * side_threads) + tile::thread_index();  // of the head's threads
   const int team = args.threads_per_sequence;
   const float sink = args.features.sinks[head];
   float sum = 0;
-  for (int64_t next = tile::thread_index() / team; next < args.shape.batch; next += side_threads / team) {
+  for (int64_t next = own / team; next < args.shape.batch; next += args.parts * side_threads / team) {
     const auto batch = static_cast<int>(next);
     const fmha::Sequence sequence = fmha::sequence_of(args.shape, args.features, batch);
-    for (int query = tile::thread_index() % team; query < sequence.visibility.queries; query += team) {
+    for (int query = own % team; query < sequence.visibility.queries; query += team) {
       const int position = sequence.first_query + query;
       sum += fmha::sink_gradient(sink, args.lse.at(batch, head, position), args.d.at(batch, head, position));
     }
   }
-  const auto slot_of = [](int wave) -> uint32_t { return tile::shared_base() + (wave * sizeof(float)); };
-  tile::store_shared(slot_of(tile::warp_index()), wave::sum_of_neighbours<tile::warp_size>(sum));
-  tile::sync_block();
-  sum = wave::sum_of_neighbours<waves>(tile::load_shared<float>(slot_of(tile::lane_index() % waves)));
-  if (tile::thread_index() == 0) args.features.dsinks[head] = sum;
+  sum = sum_of_block(sum);
+  if (tile::thread_index() == 0)
+    (args.parts == 1 ? args.features.dsinks[head] : args.part_sums[own_block()]) = sum;
+}
+
+CK_KERNEL(side_threads, 4) sum_sink_parts(const SinkGradientArguments args) {
+  tile::await_earlier_results();
+  const int part = tile::thread_index();
+  const float sum = sum_of_block(part < args.parts ? args.part_sums[(own_block() * args.parts) + part] : 0);
+  if (part == 0) args.features.dsinks[own_block()] = sum;
 }
 
 }  // namespace
@@ -174,6 +187,8 @@ void add_side_entries(std::vector<Entry>& entries) {
   entries.push_back({std::string(round_dbias_kernel), tile::kernel_handle<round_dbias>()});
   entries.push_back(
       {std::string(sink_gradient_kernel), tile::kernel_handle<sum_sink_gradient>(), waves * sizeof(float)});
+  entries.push_back(
+      {std::string(sink_parts_kernel), tile::kernel_handle<sum_sink_parts>(), waves * sizeof(float)});
 }
 
 }  // namespace ck::portable

@@ -30,11 +30,23 @@ fmha::ScoreShape sums_shape(const fmha::Problem& problem, fmha::ScoreShape least
   return least;
 }
 
+// The blocks that sum a head's DSINKS. A second launch pays where a thread would wait for many loads in a
+// row.
+int sink_parts(const fmha::Problem& problem, const Target& target) {
+  constexpr int most_rows_alone = 4 * side_threads;
+  constexpr int resident_blocks = 8;
+  const int64_t rows = elements_of(problem, CK_FMHA_LSE) / problem.shape.heads_q;
+  if (!problem.uses(CK_FMHA_DSINKS) || rows <= most_rows_alone) return 1;
+  const int64_t filling = ceil_div(resident_blocks * target.compute_units, problem.shape.heads_q);
+  return static_cast<int>(
+      std::bit_floor<uint64_t>(std::min<int64_t>({rows / side_threads, filling, side_threads})));
+}
+
 // About as many as a sequence has queries.
-int threads_per_sequence(const fmha::Problem& problem) {
+int threads_per_sequence(const fmha::Problem& problem, int parts) {
   const fmha::Shape& shape = problem.shape;
   const int64_t mean = elements_of(problem, CK_FMHA_LSE) / shape.heads_q / std::max(shape.batch, 1);
-  return static_cast<int>(std::bit_ceil<uint64_t>(std::min<int64_t>(mean, side_threads)));
+  return static_cast<int>(std::bit_ceil<uint64_t>(std::min<int64_t>(mean, int64_t{parts} * side_threads)));
 }
 
 }  // namespace
@@ -53,7 +65,10 @@ SidePasses::SidePasses(const fmha::Problem& problem, const Target& target, Works
       randval_(walk_launch(randval_kernel, elements_of(problem, CK_FMHA_RANDVAL), scores_per_thread, target)),
       round_dbias_(walk_launch(round_dbias_kernel, leaves_dbias ? 0 : elements_of(problem, CK_FMHA_DBIAS),
                                scores_per_thread, target)),
-      sink_gradient_(side_launch(sink_gradient_kernel, elements_of(problem, CK_FMHA_DSINKS))) {
+      sink_parts_(sink_parts(problem, target)),
+      sink_gradient_(side_launch(sink_gradient_kernel, sink_parts_ * elements_of(problem, CK_FMHA_DSINKS))),
+      sum_sink_parts_(side_launch(sink_parts_kernel, sink_parts_ > 1 ? problem.shape.heads_q : 0)) {
+  if (has_blocks(sum_sink_parts_)) sink_part_sums_ = workspace.reserve<float>(sink_gradient_.grid[0]);
   if (!has_blocks(round_dbias_)) return;
   dbias_sums_ = workspace.reserve<float>(fmha::entries_of(sums_shape_));
   fmha::ScoreShape left = sums_shape_;
@@ -73,6 +88,7 @@ void SidePasses::report(std::vector<Launch>& launches) const {
   for (const Fold& fold : folds_) add(fold.launch);
   add(round_dbias_);
   add(sink_gradient_);
+  add(sum_sink_parts_);
 }
 
 fmha::ScoreTensor SidePasses::dbias_sums(const Bindings& bindings) const {
@@ -114,7 +130,10 @@ void SidePasses::run(const Bindings& bindings, const fmha::RowStatistic& row_dot
     send(launch, FoldSumsArguments{{left, launch.grid[0]}, sums, sums_shape_[axis], strides[axis]});
   send(round_dbias_,
        RoundDbiasArguments{walk(round_dbias_, CK_FMHA_DBIAS), sums, features.dbias, problem_.bias_dtype});
-  send(sink_gradient_, SinkGradientArguments{given, features, threads_per_sequence(problem_)});
+  const SinkGradientArguments sinks{given, features, threads_per_sequence(problem_, sink_parts_), sink_parts_,
+                                    sink_part_sums_.in(bindings.workspace)};
+  send(sink_gradient_, sinks);
+  send(sum_sink_parts_, sinks);
 }
 
 }  // namespace ck::portable

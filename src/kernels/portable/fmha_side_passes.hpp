@@ -47,7 +47,10 @@ class SidePasses {
   Launch randval_;
   std::vector<Fold> folds_;
   Launch round_dbias_;
+  int sink_parts_;
+  WorkspaceLayout::Part<float> sink_part_sums_;
   Launch sink_gradient_;
+  Launch sum_sink_parts_;
 };
 
 }  // namespace ck::portable
