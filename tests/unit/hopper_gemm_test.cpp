@@ -2,6 +2,7 @@
 // activations.
 #include <catch2/generators/catch_generators.hpp>
 #include <set>
+#include <tuple>
 #include <utility>
 
 #include "base/message.hpp"
@@ -51,7 +52,7 @@ TEST_CASE("the snake visits every tile once, and a pair shares what it says") {
 TEST_CASE("the first tiles go through the snake, layer by layer") {
   const Sharing usual = GENERATE(Sharing::none, Sharing::a, Sharing::b);
   const TileSnake snake = GENERATE(TileSnake{1, 1}, TileSnake{3, 5}, TileSnake{143, 1}, TileSnake{900, 700});
-  const FirstTiles first(snake, usual, FirstTiles::most_blocks);
+  const FirstTiles first(snake, usual, {}, usual == Sharing::none ? 1 : 2, 1, FirstTiles::most_blocks);
   for (uint32_t block = 0, tile = 0, layer = 0; block < FirstTiles::most_blocks; ++block, ++tile) {
     if (tile >= snake.size() && (usual == Sharing::none || block % 2 == 0)) {
       tile = 0;
@@ -68,6 +69,28 @@ TEST_CASE("the first tiles go through the snake, layer by layer") {
       CHECK(sharing == Sharing::none);
     }
   }
+}
+
+TEST_CASE("rectangles cover every split of every tile once, with a tile's sharers in one cluster") {
+  const auto [down, across, sharers] =
+      GENERATE(table<int, int, int>({{3, 1, 2}, {2, 2, 2}, {1, 4, 1}, {4, 2, 1}}));
+  const TileSnake snake{5, 7};
+  const Rectangle team{FastDivisor(down), FastDivisor(across)};
+  const int size = down * across;
+  const int blocks = static_cast<int>(snake.tickets(Sharing::rectangle, team)) * size * 2;
+  const FirstTiles first(snake, Sharing::rectangle, team, size, sharers, blocks);
+  std::set<std::tuple<int, int, int>> seen;
+  for (int block = 0; block < blocks; ++block) {
+    CAPTURE(down, across, block);
+    const FirstTiles::Tile own = first[block];
+    const FirstTiles::Tile corner = first[block - (block % (size * sharers))];
+    CHECK(own.row == corner.row + (block % size % down));
+    CHECK(own.column == corner.column + (block % size / down));
+    CHECK(own.layer == corner.layer + (block / size % sharers));
+    if (own.row < snake.down && own.column < snake.across)
+      CHECK(seen.emplace(own.row, own.column, own.layer).second);
+  }
+  CHECK(seen.size() == 2 * snake.size());
 }
 
 TEST_CASE("a large product runs in pairs of wide tiles, and a deep one is split") {
@@ -89,8 +112,8 @@ GemmEstimate estimate_of(const GemmTiling& tiling, const std::string& attributes
 TEST_CASE("tiles are narrowed where that adds no round") {
   for (const int width : {32, 48, 80, 96, 112, 144, 160, 176, 208, 224, 240}) {
     const GemmTiling& tiling = *std::ranges::find(gemm_tilings, round_up(width, 64), &GemmTiling::columns);
-    const std::string n = std::to_string(2 * width);
-    CHECK(estimate_of(tiling, "batch=66 m=72 k=192 b_layout=col split_k=1 n=" + n).width == width);
+    const std::string sizes = fmt::format("batch={} n={}", width == 32 ? 40 : 66, 2 * width);
+    CHECK(estimate_of(tiling, "m=72 k=192 b_layout=col split_k=1 " + sizes).width == width);
   }
   const std::string splits = GENERATE("1", "2");
   for (const GemmTiling& tiling : gemm_tilings) {
@@ -99,9 +122,33 @@ TEST_CASE("tiles are narrowed where that adds no round") {
   }
 }
 
+TEST_CASE("the conformance tests' deep tiles meet each kind of cluster") {
+  std::set<int> sharers;
+  bool stores_shared_splits = false;
+  bool shares_among_teams = false;
+  for (const char* sizes :
+       {"m=100 n=136 k=12000", "m=130 n=1030 k=1500", "m=390 n=520 k=3080", "m=8 n=2700 k=2600"}) {
+    for (const GemmTiling& tiling : gemm_tilings) {
+      const GemmEstimate plan = estimate_of(tiling, sizes);
+      sharers.insert(plan.sharers);
+      stores_shared_splits |= plan.sharers > 1 && plan.stored_splits() > 1;
+      shares_among_teams |= plan.sharers > 1 && plan.team_size() > 1;
+    }
+  }
+  CHECK(sharers.size() >= 5);
+  CHECK(stores_shared_splits);
+  CHECK(shares_among_teams);
+}
+
+TEST_CASE("rectangles are for lines that split those of the cache, and for a few rounds") {
+  CHECK(estimate_of({128, 128, 6}, "m=664 n=1232 k=5048").sharing == Sharing::rectangle);
+  CHECK(estimate_of({128, 128, 6}, "m=640 n=1280 k=4096").sharing != Sharing::rectangle);
+  CHECK(estimate_of({128, 128, 6}, "m=664 n=123208 k=5048").sharing != Sharing::rectangle);
+}
+
 TEST_CASE("pairs share the operand that is dearer to load") {
   CHECK(estimate_of({128, 64, 8}, "m=6280 n=280 k=1160 b_layout=col split_k=1").sharing == Sharing::a);
-  CHECK(estimate_of({64, 128, 8}, "m=6280 n=256 k=1152 b_layout=col split_k=1").sharing == Sharing::b);
+  CHECK(estimate_of({64, 128, 8}, "m=2048 n=1024 k=1152 b_layout=col split_k=1").sharing == Sharing::b);
 }
 
 TEST_CASE("only operands that the copy engine can't take, or takes slowly, are packed") {
@@ -176,8 +223,9 @@ TEST_CASE("a thin kernel finds a cut that fits a multiprocessor, whatever the si
   }
 }
 
-TEST_CASE("a thin kernel's least cost is never above its cost") {
-  const std::string tile = GENERATE("bf16_16x32", "fp32_16x32", "fp32_32x64");
+TEST_CASE("a kernel's least cost is never above its cost") {
+  const std::string tile = GENERATE("bf16_16x32_thin", "fp32_16x32_thin", "fp32_32x64_thin", "bf16_128x256",
+                                    "bf16_128x64", "bf16_64x64");
   const auto [op, form] =
       GENERATE(table<std::string, std::string>({{"gemm", "batch=1"},
                                                 {"gemm", "batch=0"},
@@ -187,7 +235,7 @@ TEST_CASE("a thin kernel's least cost is never above its cost") {
   for (const int m : {0, 1, 17, 4096}) {
     for (const int n : {1, 33, 4096}) {
       for (const int k : {0, 1, 70, 65536}) {
-        const std::string attributes = fmt::format("dtype={} kernel=hopper_{}_{}_thin {} m={} n={} k={}",
+        const std::string attributes = fmt::format("dtype={} kernel=hopper_{}_{} {} m={} n={} k={}",
                                                    tile.substr(0, 4), op, tile, form, m, n, k);
         CAPTURE(attributes);
         const Plan plan(op, "cuda:sm_90", test::AttributeList(attributes).attributes());

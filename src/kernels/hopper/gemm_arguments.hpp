@@ -78,10 +78,13 @@ struct EarlyFetch {
 // What the first loads need comes first: each line of this costs them a miss of the cache.
 struct GemmArguments {
   const MappedProduct* list = nullptr;
-  int* tickets = nullptr;  // starts at 0; null where clusters take the tickets in turn
+  int* tickets = nullptr;  // starts at 0; null where teams take the tickets in turn
   FastDivisor tile_width;
   FastDivisor splits;
-  int cluster_size = 1;
+  FastDivisor sharers;    // the splits that one cluster adds up; if several, it has only one ticket for each
+  FastDivisor team_size;  // the blocks that share operands
+  Rectangle rectangle;
+  uint32_t rectangles_first_row = 1;  // a bit for the rank of each block
   int most_tickets = 0;
   bool has_first_tiles = false;
   bool splits_take_turns = false;  // at the steps through K; else each has a run of them

@@ -1,10 +1,11 @@
 // GEMM in all its forms. Blocks are persistent. One warp deals the work, two load A and B, and one the bias.
-// Each computing warp group owns 64 rows of a tile. Blocks may come in pairs, which work on neighbouring
-// tiles and load what those share only once.
+// Each computing warp group owns 64 rows of a tile. Blocks may come in teams, which work on neighbouring
+// tiles and load what those share only once. Where tiles are few, a cluster may share out their K.
 #pragma once
 
 #include "kernels/hopper/architecture.hpp"
 #include "kernels/hopper/entries.hpp"
+#include "kernels/hopper/gemm_cluster_sum.cuh"
 #include "kernels/hopper/gemm_dealer.cuh"
 #include "kernels/hopper/gemm_loader.cuh"
 #include "kernels/hopper/gemm_output.cuh"
@@ -43,7 +44,7 @@ struct Gemm {
         : pipe_(shared.pipe),
           args_(args),
           warp_(warp),
-          products_(pipe_, warp / warps_per_group, args.cluster_size),
+          products_(pipe_, warp / warps_per_group, args),
           output_(shared.staging[warp], args) {}
 
     CK_DEVICE void run() {
@@ -63,11 +64,13 @@ struct Gemm {
         if (!is_rehearsal) works_.release();
         output_.send_held();
         if (work.product == GemmWork::finished) break;
+        if (args_.sharers.value() > 1 && !is_rehearsal && !ClusterSum(pipe_, args_, warp_).gather(sums, work))
+          work.rows = {};
         if (args_.has_epilogue && !is_rehearsal) epilogue_.scale_and_add_bias(sums);
         if (work.rows.empty() && !is_rehearsal) work.columns = {};
         output_.take(work, sums, epilogue_);
         if (is_rehearsal) {
-          Pipe::computing_gate().pass(args_.cluster_size);
+          Pipe::computing_gate().pass(args_.team_size.value());
           await_previous_kernel();
         }
       }
@@ -100,7 +103,7 @@ __global__ void __launch_bounds__(Gemm<Element, Instance>::threads, 1)
   auto& shared = shared_storage<typename Kernel::Shared>();
   const int warp = warp_index();
   constexpr int dealer = Kernel::Pipe::operand_warps;
-  if (args.cluster_size > 1 && warp != dealer) arrive_in_cluster();
+  if (args.team_size.value() > 1 && warp != dealer) arrive_in_cluster();
   // In this order, the loaders' code comes first, and no jump goes through a table.
   if (warp >= warps_per_group) {
     if constexpr (Kernel::deals_registers) grow_registers_to<224>();

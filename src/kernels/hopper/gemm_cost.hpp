@@ -8,18 +8,32 @@
 
 namespace ck::hopper {
 
+// So many may be dealt in turn, without a counter. Teams of more than two can draw from none.
+inline constexpr int most_undrawn_rounds = 8;
+
 struct GemmEstimate {
   int width = 0;  // of a tile
   int splits = 1;
+  int sharers = 1;                  // so many splits are added up in a cluster, and the rest in the workspace
   Sharing sharing = Sharing::none;  // of most pairs of blocks, if they come in pairs
-  bool aligns_a = false;            // by packing, where its lines split those of the cache
+  int team_rows = 1;                // these two of a rectangle
+  int team_columns = 1;
+  bool aligns_a = false;  // by packing, where its lines split those of the cache
   bool aligns_b = false;
   bool halves_last_round = false;  // where that round would leave half of the blocks idle
   double mean_steps = 0;           // of one split of a tile
   double microseconds = 0;
 
-  [[nodiscard]] int cluster_size() const { return sharing == Sharing::none ? 1 : 2; }
+  [[nodiscard]] int team_size() const {
+    if (sharing == Sharing::rectangle) return team_rows * team_columns;
+    return sharing == Sharing::none ? 1 : 2;
+  }
+  [[nodiscard]] int cluster_size() const { return team_size() * sharers; }
+  [[nodiscard]] int stored_splits() const { return splits / sharers; }
 };
+
+// No estimate is less, and this is far quicker.
+double least_microseconds(const GemmTiling& tiling, const gemm::Problem& problem, const Target& target);
 
 GemmEstimate estimate(const GemmTiling& tiling, const gemm::Problem& problem, const Target& target);
 

@@ -11,12 +11,12 @@ class GemmDealer {
  public:
   CK_DEVICE GemmDealer(Pipe& pipe, const GemmArguments& args) : pipe_(pipe), args_(args) {}
 
-  // A cluster's first ticket is its own index. Lanes never wait apart, which would cost the scalar registers.
+  // A team's first ticket is its own index. Lanes never wait apart, which would cost the scalar registers.
   CK_DEVICE void run() {
     pipe_.open(args_);
     GemmScheduler<Pipe::tile_rows> scheduler(args_);
     tile::RingWriter<Pipe::work_stages> works(pipe_.work_ring);
-    int ticket = static_cast<int>(blockIdx.x >> int{is_paired_});
+    int ticket = args_.team_size.quotient(static_cast<int>(blockIdx.x));
     tile::await_previous_kernel();
     for (uint32_t dealt = 0;; ++dealt) {
       // The counter's answer comes while this ticket's work is found.
@@ -35,21 +35,22 @@ class GemmDealer {
         drawn = draw_if(true);
       }
       if (args_.tickets != nullptr) ticket = agree_on(tile::uniform(drawn));
-      ticket += clusters();
+      ticket += takers();
     }
     if (rank_ == 0) mailbox_.await_receipt();
   }
 
  private:
-  [[nodiscard]] CK_DEVICE int clusters() const { return static_cast<int>(gridDim.x >> int{is_paired_}); }
+  // Of tickets: teams, or single blocks.
+  [[nodiscard]] CK_DEVICE int takers() const { return args_.team_size.quotient(static_cast<int>(gridDim.x)); }
 
-  // Until all tickets of this one's round are drawn. Other work may keep a cluster off the card, so after one
+  // Until all tickets of this one's round are drawn. Other work may keep a block off the card, so after one
   // wait as long as a tile, there is no other.
   CK_DEVICE void await_round(int ticket, int steps) {
     constexpr int64_t cycles_per_step = 1024;
     if (steps == 0) return;
     const int64_t deadline = clock64() + (steps * cycles_per_step);
-    const int drawn_by_all = ticket - (ticket % clusters());
+    const int drawn_by_all = ticket - (ticket % takers());
     while (is_patient_ && tile::uniform(tile::read_count(args_.tickets)) < drawn_by_all)
       is_patient_ = tile::any_lane(clock64() < deadline);
   }
@@ -76,8 +77,8 @@ class GemmDealer {
   Pipe& pipe_;
   const GemmArguments& args_;
   int acquired_product_ = GemmWork::finished;
-  bool is_paired_ = args_.cluster_size > 1;
-  int rank_ = rank_in_pair(args_);
+  bool is_paired_ = args_.team_size.value() > 1;  // larger teams draw no tickets
+  int rank_ = rank_in_team(args_);
   bool is_patient_ = args_.starts_rounds_together && rank_ == 0;
   tile::PairMailbox mailbox_{pipe_.mailbox};
 };

@@ -4,6 +4,7 @@
 #include "kernels/hopper/gemm_direct_cost.hpp"
 #include "kernels/hopper/gemm_kernels.hpp"
 #include "kernels/hopper/gpu_queue.hpp"
+#include "kernels/hopper/where_it_fits.hpp"
 #include "kernels/portable/gemm_frame.hpp"
 
 namespace ck::hopper::direct_gemm {
@@ -57,7 +58,12 @@ class DirectKernel final : public Kernel {
 
   [[nodiscard]] std::unique_ptr<Schedule> schedule(const Problem& any, const Target& target) const override {
     const gemm::Problem& problem = gemm::problem_of(any);
-    return std::make_unique<DirectSchedule>(entry_, tiling_, problem, estimate(tiling_, problem, target));
+    return where_clusters_fit(
+        estimate(tiling_, problem, target),
+        [&](const Estimate& plan) {
+          return std::make_unique<DirectSchedule>(entry_, tiling_, problem, plan);
+        },
+        [](const Estimate& plan) { return Estimate{.splits = plan.splits}; });
   }
 
  private:

@@ -62,7 +62,7 @@ class Block {
   };
   union Shared {
     Stage ring[groups];
-    Staged warp_sums[(groups * warps_per_group) + most_sharers - 1];
+    Staged warp_sums[(groups * warps_per_group) + largest_cluster - 1];
   };
 
   CK_DEVICE explicit Block(const portable::GemmWork& work) : work_(work) {}

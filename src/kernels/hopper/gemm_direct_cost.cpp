@@ -107,7 +107,7 @@ Estimate estimate(const Tiling& tiling, const gemm::Problem& problem, const Targ
     const Estimate other = model.with(splits, sharers);
     if (other.microseconds < best.microseconds) best = other;
   };
-  for (const int sharers : {2, 3, 4, most_sharers}) consider(1, sharers);
+  for (const int sharers : {2, 3, 4, largest_cluster}) consider(1, sharers);
   for (const double share : {0.34, 1.0, 3.0}) {
     for (const int sharers : {1, 4}) {
       if (const int splits = model.splits_filling(share, sharers); splits > 1) consider(splits, sharers);

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/data_type.hpp"
+#include "kernels/hopper/cluster_room.hpp"
 
 namespace ck::hopper {
 
@@ -14,9 +15,6 @@ inline constexpr int step_depth = 64;
 
 // In either layout, each 64 rows of A, or columns of B, take this much of a step's shared memory.
 inline constexpr int panel_bytes = 64 * step_depth * 2;
-
-// The blocks of a cluster may share out a tile's K. Every card runs clusters of this many.
-inline constexpr int most_sharers = 8;
 
 // A plan may narrow its tiles by up to three of these, so that they fill the card or end with the product.
 inline constexpr int width_step = 16;

@@ -36,6 +36,10 @@ class GemmKernel final : public Kernel {
     return estimate(tiling_, gemm::problem_of(any), target).microseconds;
   }
 
+  [[nodiscard]] double least_cost(const Problem& any, const Target& target) const override {
+    return least_microseconds(tiling_, gemm::problem_of(any), target);
+  }
+
   [[nodiscard]] std::unique_ptr<Schedule> schedule(const Problem& any, const Target& target) const override {
     return schedule_gemm(entry_, tiling_, gemm::problem_of(any), target);
   }

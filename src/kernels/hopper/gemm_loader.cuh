@@ -26,15 +26,47 @@ CK_DEVICE void fetch_own_share(const EarlyFetch& corner) {
   }
 }
 
+// The blocks that need the same operand take turns at loading its steps for all of them.
+class LoadingTurns {
+ public:
+  CK_DEVICE LoadingTurns(const GemmArguments& args, Sharing sharing, ck_gemm_tensor operand) {
+    const int rank = rank_in_team(args);
+    if (sharing == Sharing::rectangle) {
+      const auto& [down, across] = args.rectangle;
+      const bool is_a = operand == CK_GEMM_A;
+      blocks_ = (is_a ? across : down).value();
+      steps_before_own_ = is_a ? down.quotient(rank) : down.remainder(rank);
+      ranks_ = is_a ? args.rectangles_first_row << down.remainder(rank)
+                    : ((1U << blocks_) - 1) << (rank - steps_before_own_);
+    } else if (sharing == (operand == CK_GEMM_A ? Sharing::a : Sharing::b)) {
+      blocks_ = 2;
+      steps_before_own_ = rank;
+      ranks_ = 0b11;
+    }
+    ranks_ <<= first_of_team(args);
+  }
+
+  [[nodiscard]] CK_DEVICE bool is_alone() const { return blocks_ == 1; }
+  [[nodiscard]] CK_DEVICE bool is_own() const { return steps_before_own_ == 0; }
+  [[nodiscard]] CK_DEVICE uint16_t ranks() const { return static_cast<uint16_t>(ranks_); }
+  CK_DEVICE void advance() { steps_before_own_ = (is_own() ? blocks_ : steps_before_own_) - 1; }
+
+ private:
+  int blocks_ = 1;
+  int steps_before_own_ = 0;
+  uint32_t ranks_ = 0;
+};
+
 // Walks through K in the rows of A, or the columns of B, that a tile needs. The map's window gives zeros past
 // the end of a ragged group. Zeros take longer than data, so boxes that hold nothing else are left out.
 class OperandWalk {
  public:
-  CK_DEVICE OperandWalk(const tile::TensorMap& map, const GemmWork& work, ck_gemm_tensor operand)
+  CK_DEVICE OperandWalk(const tile::TensorMap& map, const GemmArguments& args, const GemmWork& work,
+                        ck_gemm_tensor operand)
       : map_(map),
+        turns_(args, work.sharing, operand),
         policy_(work.traits.has(operand, Trait::is_read_once)),
         sums_across_lines_(work.traits.has(operand, Trait::sums_across_lines)),
-        is_shared_(work.sharing == (operand == CK_GEMM_A ? Sharing::a : Sharing::b)),
         box_span_(work.traits.box_span(operand)) {
     const Range span = operand == CK_GEMM_A ? work.rows : work.columns;
     const Range lines = sums_across_lines_ ? work.depth : span;
@@ -46,19 +78,21 @@ class OperandWalk {
 
   [[nodiscard]] CK_DEVICE uint32_t bytes_per_step() const { return loaded_span_ * tile::panel_row_bytes; }
 
-  // The blocks of a pair take turns at loading what they share.
-  CK_DEVICE void load(uint32_t to, tile::PhaseBarrier& arrival, bool has_turn) const {
-    if (!is_shared_) {
+  CK_DEVICE void load(uint32_t to, tile::PhaseBarrier& arrival) const {
+    if (turns_.is_alone()) {
       for_each_box(
           to, [&](uint32_t box, tile::BoxOrigin at) { tile::load_box(box, map_, at, arrival, policy_); });
-    } else if (has_turn) {
+    } else if (turns_.is_own()) {
       for_each_box(to, [&](uint32_t box, tile::BoxOrigin at) {
-        tile::load_box_for_pair(box, map_, at, arrival, policy_);
+        tile::load_box_for_blocks(turns_.ranks(), box, map_, at, arrival, policy_);
       });
     }
   }
 
-  CK_DEVICE void advance(int depth) { at_ = sums_across_lines_ ? at_.moved(depth) : at_.moved(0, depth); }
+  CK_DEVICE void advance(int depth) {
+    at_ = sums_across_lines_ ? at_.moved(depth) : at_.moved(0, depth);
+    turns_.advance();
+  }
 
  private:
   template <class Function>
@@ -69,10 +103,10 @@ class OperandWalk {
   }
 
   const tile::TensorMap& map_;
+  LoadingTurns turns_;
   tile::CachePolicy policy_;
   tile::BoxOrigin at_;
   bool sums_across_lines_;
-  bool is_shared_;
   int box_span_;
   int loaded_span_ = 0;
 };
@@ -86,15 +120,15 @@ class GemmLoader {
   CK_DEVICE void run() {
     pipe_.for_each_work(args_, Pipe::operand_gate(),
                         [&](const GemmWork& work, auto await_start) { load(work, await_start); });
-    if (args_.cluster_size > 1 && is_first_) operands_.await_readers();
+    if (args_.team_size.value() > 1 && is_first_) operands_.await_readers();
   }
 
  private:
   template <class AwaitStart>
   CK_DEVICE void load(const GemmWork& work, AwaitStart await_start) {
     const MappedProduct& maps = args_.mapped(work.product);
-    OperandWalk a(maps.a, work, CK_GEMM_A);
-    OperandWalk b(maps.b, work, CK_GEMM_B);
+    OperandWalk a(maps.a, args_, work, CK_GEMM_A);
+    OperandWalk b(maps.b, args_, work, CK_GEMM_B);
     const uint32_t bytes = a.bytes_per_step() + b.bytes_per_step();
     const int stride = (args_.splits_take_turns ? args_.splits.value() : 1) * step_depth;
     const bool tells_dealer = args_.draws_late && is_first_ && tile::lane_index() == 0;
@@ -103,10 +137,9 @@ class GemmLoader {
 #pragma unroll 1
     for (int left = work.steps; left > 0; --left) {
       if (tells_dealer && left == Pipe::stages) pipe_.nearly_loaded.arrive();
-      const bool has_turn = left % 2 == rank_;
       operands_.load(bytes, [&](int stage, tile::PhaseBarrier& arrival) {
-        a.load(pipe_.a[stage].view().address, arrival, has_turn);
-        b.load(pipe_.b[stage].view().address, arrival, has_turn);
+        a.load(pipe_.a[stage].view().address, arrival);
+        b.load(pipe_.b[stage].view().address, arrival);
       });
       a.advance(stride);
       b.advance(stride);
@@ -116,13 +149,12 @@ class GemmLoader {
   Pipe& pipe_;
   const GemmArguments& args_;
   bool is_first_;
-  int rank_ = rank_in_pair(args_);
   tile::ClusterRingWriter<Pipe::stages> operands_;
 };
 
 template <class Element, class Pipe>
 CK_DEVICE void load_biases(Pipe& pipe, const GemmArguments& args) {
-  if (!args.has_epilogue) return Pipe::bias_gate().pass(args.cluster_size);
+  if (!args.has_epilogue) return Pipe::bias_gate().pass(args.team_size.value());
   const gemm::Epilogue& epilogue = args.epilogue;
   tile::RingWriter<BiasRing<Pipe::tile_columns>::stages> writer(pipe.bias.ring);
   pipe.for_each_work(args, Pipe::bias_gate(), [&](const GemmWork& work, auto await_start) {

@@ -73,6 +73,11 @@ class GemmOperand {
     return !sums_across_lines_ && given_.length > step_depth && !steps_by_cache_lines();
   }
 
+  // Whether neighbouring tiles do.
+  [[nodiscard]] bool tiles_share_cache_lines() const {
+    return sums_across_lines_ && !packed_ && given_.splits_cache_lines();
+  }
+
   // Adds the launch that makes the packed copy, if there is one.
   void report(std::vector<Launch>& launches) const;
 

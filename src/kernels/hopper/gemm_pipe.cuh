@@ -29,13 +29,14 @@ struct GemmPipe {
   tile::Ring<Stages> operand_ring;
   tile::Ring<work_stages> work_ring;
   tile::PhaseBarrier nearly_loaded;  // flips once for each work
+  tile::PhaseBarrier sums_arrivals[computing_warps];
   tile::PairMailbox::Shared mailbox;
   BiasRing<TileColumns> bias;
 
   // For the dealer, in place of its arrival in the cluster.
   CK_DEVICE void open(const GemmArguments& args) {
     if (tile::elect_one()) {
-      operand_ring.init(computing_warps * args.cluster_size, tile::warp_size);
+      operand_ring.init(computing_warps * args.team_size.value(), tile::warp_size);
       work_ring.init(computing_warps + operand_warps + (args.has_epilogue ? 1 : 0), tile::warp_size);
       if (args.has_epilogue) bias.ring.init(computing_warps, tile::warp_size);
       if (args.tickets != nullptr) nearly_loaded.init(1);
@@ -43,12 +44,12 @@ struct GemmPipe {
       tile::fence_async_readers();
     }
     tile::sync_warp();
-    if (args.cluster_size > 1) {
+    if (args.team_size.value() > 1) {
       tile::publish_barriers();
       tile::arrive_in_cluster();
     }
     for (const StartingGate gate : {operand_gate(), computing_gate(), bias_gate()}) gate.open();
-    if (args.cluster_size > 1) tile::await_cluster_arrivals();
+    if (args.team_size.value() > 1) tile::await_cluster_arrivals();
   }
 
   // For a warp that loads. Calls f(work, await_start), which must call the latter before it touches a barrier
@@ -57,7 +58,7 @@ struct GemmPipe {
   CK_DEVICE void for_each_work(const GemmArguments& args, StartingGate gate, Function f) {
     const auto await_start_if = [&](bool condition) {
       if (!condition) return;
-      gate.pass(args.cluster_size);
+      gate.pass(args.team_size.value());
       tile::await_previous_kernel();
     };
     tile::RingReader<work_stages> works(work_ring);

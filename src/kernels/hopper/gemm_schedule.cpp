@@ -5,11 +5,13 @@
 #include <functional>
 #include <optional>
 
+#include "kernels/hopper/cluster_room.hpp"
 #include "kernels/hopper/fmha_arguments.hpp"
 #include "kernels/hopper/fmha_instances.hpp"
 #include "kernels/hopper/gemm_arguments.hpp"
 #include "kernels/hopper/gemm_census.hpp"
 #include "kernels/hopper/gemm_operand.hpp"
+#include "kernels/hopper/where_it_fits.hpp"
 #include "kernels/portable/gemm_frame.hpp"
 #include "kernels/portable/gemm_table.hpp"
 
@@ -41,35 +43,36 @@ struct Operands {
 
 class GemmSchedule final : public Schedule {
  public:
-  GemmSchedule(std::string_view entry, const GemmTiling& tiling, const gemm::Problem& problem,
-               const Target& target)
-      : problem_(problem), tiling_(tiling), plan_(estimate(tiling, problem, target)) {
+  GemmSchedule(std::string_view entry, const GemmTiling& tiling, const GemmEstimate& plan,
+               const gemm::Problem& problem, const Target& target)
+      : problem_(problem), tiling_(tiling), plan_(plan) {
     for (int group = 0; group < std::ssize(problem.shapes); ++group) add_operands(group);
     // The shallow tiles of a list fill the gaps at the end.
     std::ranges::sort(operands_, {}, [&](const Operands& each) {
       return std::pair(-problem.shapes[each.group].k, each.group);
     });
-    const int most_clusters = std::max(target.compute_units / plan_.cluster_size(), 1);
+    const int most_takers =
+        std::max(room_in_clusters(target.compute_units, 1, plan_.team_size()) / plan_.team_size(), 1);
     first_halved_ = most_tickets_;
     if (plan_.halves_last_round) {
-      first_halved_ -= most_tickets_ % most_clusters;
+      first_halved_ -= most_tickets_ % most_takers;
       most_tickets_ += most_tickets_ - first_halved_;
     }
     splits_take_turns_ =
         plan_.splits > few_splits && std::ranges::all_of(operands_, [](const Operands& each) {
           return each.a.steps_by_cache_lines() && each.b.steps_by_cache_lines();
         });
-    is_brief_ = first_halved_ <= (moved_bytes(problem) <= most_brief_bytes ? 2 : 1) * most_clusters;
-    const int clusters = std::min(most_tickets_, most_clusters);
+    is_brief_ = first_halved_ <= (moved_bytes(problem) <= most_brief_bytes ? 2 : 1) * most_takers;
+    const int takers = plan_.sharers > 1 ? most_tickets_ : std::min(most_tickets_, most_takers);
     launches = {{entry,
-                 {static_cast<uint32_t>(clusters * plan_.cluster_size()), 1, 1},
+                 {static_cast<uint32_t>(takers * plan_.team_size()), 1, 1},
                  static_cast<uint32_t>(tiling.block_size()),
                  static_cast<uint32_t>(plan_.cluster_size())}};
-    if (clusters == 0) return;
+    if (takers == 0) return;
 
-    list_first_tiles(clusters);
-    if (plan_.splits > 1)
-      frame_.emplace(problem, portable::TileSize{tiling.rows, plan_.width}, plan_.splits, layout_);
+    list_first_tiles(takers);
+    if (plan_.stored_splits() > 1)
+      frame_.emplace(problem, portable::TileSize{tiling.rows, plan_.width}, plan_.stored_splits(), layout_);
     for (const Operands& operands : operands_) {
       operands.a.report(launches);
       operands.b.report(launches);
@@ -78,8 +81,9 @@ class GemmSchedule final : public Schedule {
       const size_t bytes = operands_.size() * sizeof(MappedProduct);
       table_.emplace(bytes, alignof(MappedProduct), GpuDevice::Start::early, layout_).report(launches);
     }
-    starts_rounds_together_ = most_tickets_ > clusters && must_keep_abreast();
-    if (needs_counter(clusters)) {
+    const bool can_draw = plan_.sharing != Sharing::rectangle;
+    starts_rounds_together_ = can_draw && most_tickets_ > takers && must_keep_abreast();
+    if (can_draw && needs_counter(takers)) {
       tickets_ = layout_.reserve<int>(1);
       launches.push_back(reset_);
     }
@@ -92,25 +96,29 @@ class GemmSchedule final : public Schedule {
     const GpuQueue queue(device, stream);
     const gemm::Arguments given = problem_.arguments(bindings);
     float* partials = frame_ ? frame_->prepare(bindings, device, stream).partials : nullptr;
-    GemmArguments arguments{.tickets = tickets_ ? tickets_->in(bindings.workspace) : nullptr,
-                            .tile_width = FastDivisor(plan_.width),
-                            .splits = FastDivisor(plan_.splits),
-                            .cluster_size = plan_.cluster_size(),
-                            .most_tickets = most_tickets_,
-                            .has_first_tiles = first_tiles_.has_value(),
-                            .splits_take_turns = splits_take_turns_,
-                            .draws_late = tickets_ && has_deep_tiles(),
-                            .starts_rounds_together = starts_rounds_together_,
-                            .writes_fp32 = frame_ || problem_.out_dtype == DataType::fp32,
-                            .form = problem_.form,
-                            .offsets = given.offsets,
-                            .products = is_list() ? static_cast<int>(operands_.size()) : given.product_count,
-                            .usual_sharing = plan_.sharing,
-                            .first_halved = first_halved_,
-                            .output_batch_stride = given.batch_strides.e,
-                            .epilogue = frame_ ? gemm::Epilogue{} : given.first_epilogue,
-                            .c_batch_stride = given.batch_strides.c,
-                            .first_tiles = first_tiles_.value_or(FirstTiles{})};
+    GemmArguments arguments{
+        .tickets = tickets_ ? tickets_->in(bindings.workspace) : nullptr,
+        .tile_width = FastDivisor(plan_.width),
+        .splits = FastDivisor(plan_.splits),
+        .sharers = FastDivisor(plan_.sharers),
+        .team_size = FastDivisor(plan_.team_size()),
+        .rectangle = rectangle_,
+        .rectangles_first_row = ((1U << plan_.team_size()) - 1) / ((1U << plan_.team_rows) - 1),
+        .most_tickets = most_tickets_,
+        .has_first_tiles = first_tiles_.has_value(),
+        .splits_take_turns = splits_take_turns_,
+        .draws_late = tickets_ && has_deep_tiles(),
+        .starts_rounds_together = starts_rounds_together_,
+        .writes_fp32 = frame_ || problem_.out_dtype == DataType::fp32,
+        .form = problem_.form,
+        .offsets = given.offsets,
+        .products = is_list() ? static_cast<int>(operands_.size()) : given.product_count,
+        .usual_sharing = plan_.sharing,
+        .first_halved = first_halved_,
+        .output_batch_stride = given.batch_strides.e,
+        .epilogue = frame_ ? gemm::Epilogue{} : given.first_epilogue,
+        .c_batch_stride = given.batch_strides.c,
+        .first_tiles = first_tiles_.value_or(FirstTiles{})};
     arguments.has_epilogue = !arguments.epilogue.is_identity();
     if (frame_) {
       arguments.split_stride = problem_.output_count;
@@ -150,11 +158,12 @@ class GemmSchedule final : public Schedule {
     return {ceil_div<uint32_t>(shape.m, tiling_.rows), ceil_div<uint32_t>(shape.n, plan_.width)};
   }
 
-  void list_first_tiles(int clusters) {
-    const int blocks = clusters * plan_.cluster_size();
-    if (problem_.form != gemm::Form::batched || blocks > FirstTiles::most_blocks || clusters > first_halved_)
+  void list_first_tiles(int takers) {
+    const int blocks = takers * plan_.team_size();
+    if (problem_.form != gemm::Form::batched || blocks > FirstTiles::most_blocks || takers > first_halved_)
       return;
-    first_tiles_.emplace(tiles_of(problem_.shapes.front()), plan_.sharing, blocks);
+    first_tiles_.emplace(tiles_of(problem_.shapes.front()), plan_.sharing, rectangle_, plan_.team_size(),
+                         plan_.sharers, blocks);
     if (plan_.splits > 1 && !splits_take_turns_) return;
     for (int block = 0; block < blocks; ++block) {
       const FirstTiles::Tile first = (*first_tiles_)[block];
@@ -172,12 +181,12 @@ class GemmSchedule final : public Schedule {
                          GemmOperand(problem_, slot + CK_GEMM_A, tiling_.rows, plan_.aligns_a, layout_),
                          GemmOperand(problem_, slot + CK_GEMM_B, plan_.width, plan_.aligns_b, layout_),
                          MatrixLines::of(problem_, slot + CK_GEMM_E)});
-    const auto tiles = static_cast<int>(tiles_of(shape).size());
     // In each ragged group a pair may have one tile only.
     const auto tickets = problem_.form == gemm::Form::ragged_m
-                             ? (problem_.most_tiles(tiling_.rows, plan_.width) / plan_.cluster_size()) +
-                                   (std::min(problem_.count + 1, shape.m) * (plan_.cluster_size() - 1))
-                             : ceil_div(tiles, plan_.cluster_size()) * (is_repeated() ? problem_.count : 1);
+                             ? (problem_.most_tiles(tiling_.rows, plan_.width) / plan_.team_size()) +
+                                   (std::min(problem_.count + 1, shape.m) * (plan_.team_size() - 1))
+                             : int64_t{tiles_of(shape).tickets(plan_.sharing, rectangle_)} *
+                                   (is_repeated() ? problem_.count : 1);
     most_tickets_ += static_cast<int>(tickets) * plan_.splits;
   }
 
@@ -188,17 +197,18 @@ class GemmSchedule final : public Schedule {
     const bool depths_are_equal =
         problem_.form == gemm::Form::batched || problem_.form == gemm::Form::ragged_m;
     return depths_are_equal && plan_.mean_steps >= drifting_steps &&
-           tiles_of(problem_.shapes.front()).size() > static_cast<uint32_t>(plan_.cluster_size());
+           tiles_of(problem_.shapes.front()).size() > static_cast<uint32_t>(plan_.team_size());
   }
 
   // A few rounds of equal or shallow tiles are dealt in turn, unless they start together. That saves a
   // launch. A counter also lets the other blocks take over from one that has to wait for a multiprocessor.
-  [[nodiscard]] bool needs_counter(int clusters) const {
+  [[nodiscard]] bool needs_counter(int takers) const {
     const bool depths_differ =
         problem_.form == gemm::Form::ragged_k || std::ranges::any_of(problem_.shapes, [&](const auto& each) {
           return each.k != problem_.shapes[0].k;
         });
-    return starts_rounds_together_ || most_tickets_ > (depths_differ && has_deep_tiles() ? 1 : 8) * clusters;
+    return starts_rounds_together_ ||
+           most_tickets_ > (depths_differ && has_deep_tiles() ? 1 : most_undrawn_rounds) * takers;
   }
 
   // The cache gives up such an operand first, which is a loss if a block that lags, or the next step, needs
@@ -208,8 +218,10 @@ class GemmSchedule final : public Schedule {
     // A ragged group has an equal share of the rows, for all that the host knows.
     const int rows = shape.m / (problem_.form == gemm::Form::ragged_m ? problem_.count : 1);
     const auto mark = [&](ck_gemm_tensor name, const GemmOperand& operand, bool has_one_reader) {
-      const bool is_tiny = input_bytes(problem_, shape, name) <= most_tiny_bytes;
-      const bool is_once = is_brief_ || is_tiny || (has_one_reader && !operand.steps_share_cache_lines());
+      const double bytes = input_bytes(problem_, shape, name);
+      const bool has_late_readers = operand.tiles_share_cache_lines() && bytes > most_brief_bytes;
+      const bool has_early_readers = is_brief_ || (has_one_reader && !operand.steps_share_cache_lines());
+      const bool is_once = bytes <= most_tiny_bytes || (has_early_readers && !has_late_readers);
       traits.set(name, Trait::is_read_once, is_once);
     };
     mark(CK_GEMM_A, operands.a, shape.n <= plan_.width);
@@ -240,6 +252,7 @@ class GemmSchedule final : public Schedule {
   const gemm::Problem& problem_;
   GemmTiling tiling_;
   GemmEstimate plan_;
+  Rectangle rectangle_{FastDivisor(plan_.team_rows), FastDivisor(plan_.team_columns)};
   WorkspaceLayout layout_;
   std::vector<Operands> operands_;  // of the groups that have an output
   int most_tickets_ = 0;
@@ -247,7 +260,7 @@ class GemmSchedule final : public Schedule {
   bool splits_take_turns_ = false;
   bool starts_rounds_together_ = false;
   bool is_brief_ = false;                     // whether all tiles run at about the same time
-  std::optional<portable::GemmFrame> frame_;  // adds up the splits, if there are several
+  std::optional<portable::GemmFrame> frame_;  // adds up the stored splits, if there are several
   std::optional<portable::DeviceTable> table_;
   std::optional<FirstTiles> first_tiles_;
   portable::TileSize first_corner_{0, 0};  // of E, which holds those; empty if they start at many depths
@@ -259,7 +272,16 @@ class GemmSchedule final : public Schedule {
 
 std::unique_ptr<Schedule> schedule_gemm(std::string_view entry, const GemmTiling& tiling,
                                         const gemm::Problem& problem, const Target& target) {
-  return std::make_unique<GemmSchedule>(entry, tiling, problem, target);
+  const auto schedule_of = [&](const GemmEstimate& plan) {
+    return std::make_unique<GemmSchedule>(entry, tiling, plan, problem, target);
+  };
+  return where_clusters_fit(estimate(tiling, problem, target), schedule_of, [](const GemmEstimate& plan) {
+    return GemmEstimate{.width = plan.width,
+                        .splits = plan.stored_splits(),
+                        .aligns_a = plan.aligns_a,
+                        .aligns_b = plan.aligns_b,
+                        .mean_steps = plan.mean_steps * plan.sharers};
+  });
 }
 
 }  // namespace ck::hopper

@@ -5,7 +5,7 @@
 #include "kernels/hopper/gemm_arguments.hpp"
 #include "kernels/hopper/gemm_instances.hpp"
 #include "kernels/hopper/gemm_tile_order.hpp"
-#include "tile/arch/nvidia.cuh"
+#include "tile/arch/sm90_cluster.cuh"
 
 namespace ck::hopper {
 
@@ -15,18 +15,21 @@ CK_DEVICE Range short_part(Range all, int index, int length) {
   return {begin, std::min(begin + length, all.end)};
 }
 
-CK_DEVICE int rank_in_pair(const GemmArguments& args) {
-  return static_cast<int>(blockIdx.x) & (args.cluster_size - 1);
+CK_DEVICE int rank_in_team(const GemmArguments& args) {
+  return args.team_size.remainder(tile::cluster_rank());
 }
+
+// Its rank in the cluster.
+CK_DEVICE int first_of_team(const GemmArguments& args) { return tile::cluster_rank() - rank_in_team(args); }
 
 // One split of one tile. The ranges count from the start of the whole operands, ragged or not.
 struct GemmWork {
   static constexpr int finished = -1;
 
   int product = finished;
-  int split = 0;
+  int split = 0;  // among those in the workspace
   Range rows;
-  Range columns;  // empty, like the rows, for a block that only keeps in step with its pair
+  Range columns;  // these or the rows are empty for a block that only keeps in step with its team
   Range depth;
   int steps = 0;
   MapTraits traits;
@@ -52,7 +55,7 @@ class GemmScheduler {
     return work;
   }
 
-  // That of the cluster's first ticket, where the arguments list it.
+  // That of the block's first ticket, where the arguments list it.
   [[nodiscard]] CK_DEVICE GemmWork first_work() const {
     const FirstTiles::Tile first = args_.first_tiles[blockIdx.x];
     GemmWork work = sized(args_.whole.sizes);
@@ -100,7 +103,7 @@ class GemmScheduler {
   }
 
   [[nodiscard]] CK_DEVICE uint32_t tickets_per_split(const GemmWork& product) const {
-    return args_.cluster_size == 1 ? tiles_of(product).size() : ceil_div(tiles_of(product).size(), 2);
+    return tiles_of(product).tickets(args_.usual_sharing, args_.rectangle);
   }
 
   [[nodiscard]] CK_DEVICE uint32_t tickets_of(const GemmWork& product) const {
@@ -146,7 +149,7 @@ class GemmScheduler {
   }
 
   CK_DEVICE void narrow_to_split(GemmWork& work, int split) const {
-    work.split = split;
+    work.split = args_.sharers.quotient(split);
     if (args_.splits_take_turns) {
       work.depth.begin += split * step_depth;
       work.steps = args_.splits.parts_of(std::max(work.steps - split, 0));
@@ -166,11 +169,16 @@ class GemmScheduler {
     GemmWork work = product;
     work.steps = steps_in(work.depth);
     if (args_.splits.value() > 1) {
-      narrow_to_split(work, static_cast<int>(ticket / tickets_per_split(product)));
+      const int sharer = args_.sharers.remainder(static_cast<int>(ticket));
+      ticket = args_.sharers.quotient(static_cast<int>(ticket));
+      narrow_to_split(
+          work, (static_cast<int>(ticket / tickets_per_split(product)) * args_.sharers.value()) + sharer);
       ticket %= tickets_per_split(product);
     }
-    const uint32_t tile = (ticket * args_.cluster_size) + rank_;
-    if (tile < tiles_of(product).size()) {
+    if (args_.usual_sharing == Sharing::rectangle) {
+      narrow_to_tile(work, tiles_of(product).place_of(ticket, rank_, args_.rectangle));
+    } else if (const uint32_t tile = (ticket * args_.team_size.value()) + rank_;
+               tile < tiles_of(product).size()) {
       narrow_to_tile(work, tiles_of(product).place_of(tile, args_.usual_sharing));
     } else {
       work.rows = work.columns = {};
@@ -179,7 +187,7 @@ class GemmScheduler {
   }
 
   const GemmArguments& args_;
-  int rank_ = rank_in_pair(args_);
+  int rank_ = rank_in_team(args_);
   int next_product_ = 0;
   uint32_t tickets_so_far_ = 0;  // of the products before the next
   GemmWork held_;

@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
+#include "kernels/hopper/cluster_room.hpp"
 #include "kernels/hopper/gemm_cost.hpp"
 
 namespace ck::hopper {
@@ -21,11 +23,17 @@ class GemmSearch {
     best_ = {.width = tiling_.columns, .splits = std::max(problem_.split_k, 1)};
     if (widest.is_empty()) return best_;
     best_.microseconds = HUGE_VAL;
-    for (const Sharing sharing : sharings) try_roughly(widest, sharing);
+    for (const Sharing sharing : sharings) try_roughly(widest, {.sharing = sharing});
     for (int width = tiling_.columns - width_step; width >= tiling_.least_columns(); width -= width_step) {
-      if (may_narrow_to(width)) try_roughly(model_of(width), best_.sharing);
+      if (may_narrow_to(width)) try_roughly(model_of(width), {.sharing = best_.sharing});
     }
-    refine(best_.width == tiling_.columns ? widest : model_of(best_.width));
+    const bool is_narrowed = best_.width != tiling_.columns;
+    const Model model = is_narrowed ? model_of(best_.width) : widest;
+    refine(model);
+    if (!model.may_gain_by_rectangles()) return best_;
+    const GemmEstimate aligned{.aligns_a = best_.aligns_a, .aligns_b = best_.aligns_b};
+    try_rectangles(model, aligned);
+    if (best_.sharing == Sharing::rectangle) refine_rectangle(widest, model);
     return best_;
   }
 
@@ -50,40 +58,96 @@ class GemmSearch {
   }
 
   void consider(const Model& model, const GemmEstimate& plan) {
+    if (model.least_us(plan) >= best_.microseconds) return;
     if (const GemmEstimate other = model.of(plan); other.microseconds < best_.microseconds) best_ = other;
   }
 
   // Each number of splits that fills so many rounds.
   void try_splits(const Model& model, GemmEstimate plan, std::initializer_list<double> all_rounds) {
     if (problem_.split_k != 0) return;
+    plan.sharers = 1;
     int last = 1;
     for (const double rounds : all_rounds) {
-      plan.splits = model.splits_filling(rounds, plan.sharing);
-      if (plan.splits > last && (plan.sharing == Sharing::none || plan.splits <= most_paired_splits()))
+      plan.splits = model.splits_filling(rounds, plan);
+      if (plan.splits > last && (plan.team_size() != 2 || plan.splits <= most_paired_splits()))
         consider(model, plan);
       last = plan.splits;
     }
   }
 
-  void try_roughly(const Model& model, Sharing sharing) {
-    const GemmEstimate plan{.splits = std::max(problem_.split_k, 1), .sharing = sharing};
+  // As many splits as fill one round, and no more than one cluster adds up.
+  void try_one_cluster(const Model& model, GemmEstimate plan) {
+    if (problem_.split_k != 0 || 2 * plan.team_size() > largest_cluster) return;
+    plan.sharers = std::min(model.splits_filling(1, plan), largest_cluster / plan.team_size());
+    while (plan.sharers > model.splits_filling(1, plan)) --plan.sharers;
+    plan.splits = plan.sharers;
+    if (plan.sharers > 1) consider(model, plan);
+  }
+
+  // One round of smaller clusters, alone or with stored splits.
+  void try_small_clusters(const Model& model, GemmEstimate plan) {
+    if (problem_.split_k != 0 || plan.splits == 1) return;
+    for (plan.sharers = 2; plan.sharers <= 4 && plan.cluster_size() <= largest_cluster; ++plan.sharers) {
+      const int stored = model.splits_filling(1, plan) / plan.sharers;
+      for (const int each : {1, stored}) {
+        plan.splits = each * plan.sharers;
+        if (stored > 0) consider(model, plan);
+        if (stored <= 1) break;
+      }
+    }
+  }
+
+  void try_roughly(const Model& model, GemmEstimate plan) {
+    plan.splits = std::max(problem_.split_k, 1);
     consider(model, plan);
-    try_splits(model, plan, {1});
+    const int splits = model.splits_filling(1, plan);
+    if (splits * plan.team_size() > largest_cluster) try_splits(model, plan, {1});
+    if (splits > 1) try_one_cluster(model, plan);
+  }
+
+  // Those that leave few blocks without a tile.
+  void try_rectangles(const Model& model, GemmEstimate plan) {
+    const auto fits = [](int side, int tiles) {
+      return side <= tiles && 8 * round_up(tiles, side) <= 9 * tiles;
+    };
+    const auto longest_side = [&](int most, int tiles) {
+      while (!fits(most, tiles)) --most;
+      return most;
+    };
+    plan.sharing = Sharing::rectangle;
+    for (plan.team_rows = 1; plan.team_rows <= largest_cluster; ++plan.team_rows) {
+      if (!fits(plan.team_rows, model.down())) continue;
+      int tried = 0;
+      for (const int most_blocks : {largest_cluster, largest_cluster / 2}) {
+        plan.team_columns = longest_side(std::max(most_blocks / plan.team_rows, 1), model.across());
+        if (plan.team_size() > 2 && plan.team_columns != std::exchange(tried, plan.team_columns))
+          try_roughly(model, plan);
+      }
+    }
+  }
+
+  // Fewer multiprocessors take rectangles, and these have less need of aligned lines.
+  void refine_rectangle(const Model& widest, const Model& tried) {
+    const GemmEstimate rectangle{
+        .sharing = Sharing::rectangle, .team_rows = best_.team_rows, .team_columns = best_.team_columns};
+    if (best_.aligns_a || best_.aligns_b) try_roughly(tried, rectangle);
+    if (best_.width != tiling_.columns) try_roughly(widest, rectangle);
   }
 
   void refine(const Model& model) {
     const Sharing tried = best_.sharing;
     for (const Sharing sharing : sharings) {
-      if (sharing != tried && best_.width != tiling_.columns) try_roughly(model, sharing);
+      if (sharing != tried && best_.width != tiling_.columns) try_roughly(model, {.sharing = sharing});
     }
-    try_splits(model, best_, {0.5, 0.75, 2, 3});
+    try_small_clusters(model, best_);
+    try_splits(model, best_, {0.5, 0.75, 1, 2, 3});
     for (const ck_gemm_tensor operand : {CK_GEMM_B, CK_GEMM_A}) {
       if (!model.can_align(operand)) continue;
       GemmEstimate plan = best_;
       (operand == CK_GEMM_A ? plan.aligns_a : plan.aligns_b) = true;
       for (const Sharing sharing : {Sharing::b, Sharing::a}) {
         plan.sharing = sharing;
-        consider(model, plan);
+        if (plan.cluster_size() <= largest_cluster) consider(model, plan);
       }
     }
   }

@@ -12,9 +12,9 @@ struct StartingGate {
 
   CK_DEVICE void open() const { tile::named_barrier_arrive(barrier, threads()); }
 
-  CK_DEVICE void pass(int cluster_size) const {
+  CK_DEVICE void pass(int team_size) const {
     tile::named_barrier_wait(barrier, threads());
-    if (cluster_size > 1) tile::await_cluster_arrivals();
+    if (team_size > 1) tile::await_cluster_arrivals();
   }
 
  private:

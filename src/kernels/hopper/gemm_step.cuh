@@ -2,8 +2,7 @@
 // encoding, so each choice of them has a loop of its own.
 #pragma once
 
-#include "kernels/hopper/gemm_arguments.hpp"
-#include "kernels/hopper/gemm_instances.hpp"
+#include "kernels/hopper/gemm_scheduler.cuh"
 #include "tile/warp_group/cluster_ring.cuh"
 #include "tile/warp_group/product.cuh"
 
@@ -15,8 +14,10 @@ class StepProducts {
   static constexpr int tile_columns = Pipe::tile_columns;
   using Sums = tile::Accumulator<tile_columns>;
 
-  CK_DEVICE StepProducts(Pipe& pipe, int warp_group, int cluster_size)
-      : pipe_(pipe), warp_group_(warp_group), operands_(pipe.operand_ring, cluster_size) {}
+  CK_DEVICE StepProducts(Pipe& pipe, int warp_group, const GemmArguments& args)
+      : pipe_(pipe),
+        warp_group_(warp_group),
+        operands_(pipe.operand_ring, first_of_team(args), args.team_size.value()) {}
 
   // Of at least one step. Sums past the last of the `columns` mean nothing. Meanwhile the output sends what
   // it still holds of the tile before.

@@ -1,11 +1,13 @@
 #include "kernels/hopper/gemm_thin.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "dispatch/registry.hpp"
 #include "kernels/hopper/gemm_kernels.hpp"
 #include "kernels/hopper/gemm_thin_cost.hpp"
 #include "kernels/hopper/gpu_queue.hpp"
+#include "kernels/hopper/where_it_fits.hpp"
 #include "kernels/portable/gemm_frame.hpp"
 
 namespace ck::hopper::thin_gemm {
@@ -81,7 +83,15 @@ class ThinKernel final : public Kernel {
 
   [[nodiscard]] std::unique_ptr<Schedule> schedule(const Problem& any, const Target& target) const override {
     const gemm::Problem& problem = gemm::problem_of(any);
-    return std::make_unique<ThinSchedule>(entry_, problem, estimate(patching_, problem, target).cut);
+    const auto schedule_of = [&](const Cut& cut) {
+      return std::make_unique<ThinSchedule>(entry_, problem, cut);
+    };
+    return where_clusters_fit(estimate(patching_, problem, target).cut, schedule_of, [&](Cut alone) {
+      const int most_bytes = alone.shared_bytes();
+      alone.sharers = 1;
+      alone.fit_steps(std::ranges::max(problem.shapes, {}, &gemm::Product::k).k, most_bytes);
+      return alone;
+    });
   }
 
  private:

@@ -182,7 +182,7 @@ class Block {
 #pragma unroll 1
       for (int index = 1; index < count; ++index) load(index, add);
     } else if (count > 1) {
-      static_for<std::max(most_warps, most_sharers) - 1>([&](int before) {
+      static_for<std::max(most_warps, largest_cluster) - 1>([&](int before) {
         if (before + 1 < count) load(before + 1, add);
       });
     }

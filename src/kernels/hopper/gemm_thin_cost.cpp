@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "kernels/hopper/architecture.hpp"
+#include "kernels/hopper/cluster_room.hpp"
 #include "kernels/hopper/gemm_census.hpp"
 
 namespace ck::hopper::thin_gemm {
@@ -182,7 +183,7 @@ class Search {
   // How many blocks a multiprocessor holds, if its shared memory is no limit.
   static int room_for(const Cut& cut) {
     const int blocks = cut.patching.warps_per_unit / cut.warps;
-    return cut.sharers > 1 ? std::min(blocks, most_clustered_blocks) : blocks;
+    return cut.sharers > 1 ? std::min(blocks, most_blocks_per_unit_in_clusters) : blocks;
   }
 
   // Parts of K pay where they fill the card once or a few times.
@@ -199,14 +200,14 @@ class Search {
       const auto parts = static_cast<int>(std::min(
           {blocks_per_unit * units_ / tiles.count, product_.k / (2 * part_step), double{gemm::max_split_k}}));
       if (parts <= tried) continue;
-      const int most = cut.patching.is_large() ? 1 : most_sharers;
-      const int sharers = std::min(parts < most_sharers ? std::min(parts, 4) : parts, most);
+      const int most = cut.patching.is_large() ? 1 : largest_cluster;
+      const int sharers = std::min(parts < largest_cluster ? std::min(parts, 4) : parts, most);
       const auto with = [&](int blocks, int splits) {
         cut.sharers = blocks;
         cut.splits = splits;
         try_steps(cut, tiles);
       };
-      if (sharers > 1 && tried < most_sharers) with(sharers, 1);
+      if (sharers > 1 && tried < largest_cluster) with(sharers, 1);
       if (parts > sharers && product_.k >= long_k) with(1, parts);
       tried = parts;
     }

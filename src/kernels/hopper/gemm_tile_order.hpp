@@ -1,15 +1,23 @@
-// The order of one product's tiles. A ticket stands for as many consecutive ones as a cluster has blocks.
+// The order of one product's tiles. A ticket stands for one, or for those of a team of blocks.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
 
+#include "base/fast_divisor.hpp"
 #include "base/integer.hpp"
 
 namespace ck::hopper {
 
-// The operand that both blocks of a pair need, and load only once.
-enum class Sharing : int { none, a, b };
+// The operand that both blocks of a pair need, and load only once. Larger teams have a rectangle of tiles,
+// whose rows share A and whose columns share B.
+enum class Sharing : int { none, a, b, rectangle };
+
+// Its blocks go down one column after the other.
+struct Rectangle {
+  FastDivisor down;
+  FastDivisor across;
+};
 
 // Tiles go through bands of rows, so that those in progress share their operands in the L2 cache. In a band
 // they go down one column and up the next. So tiles 2i and 2i + 1 are always neighbours, whatever the number
@@ -52,6 +60,24 @@ struct TileSnake {
     const Sharing other = place.sharing == Sharing::a ? Sharing::b : Sharing::a;
     return {place.column, place.row, place.sharing == Sharing::none ? Sharing::none : other};
   }
+
+  [[nodiscard]] CK_HOST_DEVICE constexpr TileSnake in(const Rectangle& team) const {
+    return {static_cast<uint32_t>(team.down.parts_of(static_cast<int>(down))),
+            static_cast<uint32_t>(team.across.parts_of(static_cast<int>(across)))};
+  }
+
+  // The same order of rectangles, which may reach past the last row or column.
+  [[nodiscard]] CK_HOST_DEVICE constexpr Place place_of(uint32_t rectangle, int rank,
+                                                        const Rectangle& team) const {
+    const Place corner = in(team).place_of(rectangle);
+    return {(corner.row * team.down.value()) + team.down.remainder(rank),
+            (corner.column * team.across.value()) + team.down.quotient(rank), Sharing::rectangle};
+  }
+
+  [[nodiscard]] CK_HOST_DEVICE constexpr uint32_t tickets(Sharing usual, const Rectangle& team) const {
+    if (usual == Sharing::rectangle) return in(team).size();
+    return usual == Sharing::none ? size() : ceil_div(size(), 2);
+  }
 };
 
 // What each block starts with, where all products are alike. The host looks that up, since the first loads
@@ -75,14 +101,25 @@ class FirstTiles {
   };
 
   FirstTiles() = default;
-  constexpr FirstTiles(TileSnake snake, Sharing usual, int blocks) {
-    const uint32_t blocks_per_layer = usual == Sharing::none ? snake.size() : round_up(snake.size(), 2);
-    for (int block = 0; block < blocks; ++block) {
-      const uint32_t tile = block % blocks_per_layer;
-      TileSnake::Place place{idle, idle, Sharing::none};
-      if (tile < snake.size()) place = snake.place_of(tile, usual);
-      tiles_[block] = {static_cast<uint8_t>(place.row), static_cast<uint8_t>(place.column),
-                       static_cast<uint8_t>(block / blocks_per_layer), static_cast<uint8_t>(place.sharing)};
+  // A cluster has a team for each of its `sharers` splits.
+  constexpr FirstTiles(TileSnake snake, Sharing usual, const Rectangle& team, int team_size, int sharers,
+                       int blocks) {
+    const uint32_t tickets = snake.tickets(usual, team);
+    const auto place_of = [&](uint32_t ticket, int rank) {
+      if (usual == Sharing::rectangle) return snake.place_of(ticket, rank, team);
+      const uint32_t tile = (ticket * team_size) + rank;
+      return tile < snake.size() ? snake.place_of(tile, usual) : TileSnake::Place{idle, idle, Sharing::none};
+    };
+    for (int first = 0, cluster = 0; first < blocks; first += sharers * team_size, ++cluster) {
+      for (int rank = 0; rank < team_size; ++rank) {
+        const TileSnake::Place place = place_of(cluster % tickets, rank);
+        for (int sharer = 0; sharer < sharers; ++sharer) {
+          tiles_[first + (sharer * team_size) + rank] = {
+              static_cast<uint8_t>(place.row), static_cast<uint8_t>(place.column),
+              static_cast<uint8_t>((cluster / tickets * sharers) + sharer),
+              static_cast<uint8_t>(place.sharing)};
+        }
+      }
     }
   }
 

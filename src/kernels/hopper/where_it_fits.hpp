@@ -32,4 +32,13 @@ class WhereItFits final : public Schedule {
   std::unique_ptr<Schedule> otherwise_;
 };
 
+// schedule_of(plan), or that of without_clusters(plan) where clusters have no room. Pairs always have.
+template <class Plan, class ScheduleOf, class WithoutClusters>
+std::unique_ptr<Schedule> where_clusters_fit(const Plan& plan, ScheduleOf schedule_of,
+                                             WithoutClusters without_clusters) {
+  std::unique_ptr<Schedule> preferred = schedule_of(plan);
+  if (preferred->launches.empty() || preferred->launches.front().cluster_size <= 2) return preferred;
+  return std::make_unique<WhereItFits>(std::move(preferred), schedule_of(without_clusters(plan)));
+}
+
 }  // namespace ck::hopper

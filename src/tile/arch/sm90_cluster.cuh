@@ -64,14 +64,17 @@ CK_DEVICE void send_to_block(int rank, int& slot, int value, PhaseBarrier& arriv
                : "memory");
 }
 
-// The same for four floats.
-CK_DEVICE void send_four_to_block(int rank, uint32_t address, const float* values, PhaseBarrier& arrival) {
+// The same for four floats. Both addresses come from address_in_block().
+CK_DEVICE void send_four(uint32_t address, const float* values, uint32_t arrival) {
   asm volatile(
       "st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%1, %2, %3, %4}, [%5];" ::"r"(
-          address_in_block(address, rank)),
-      "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3]),
-      "r"(address_in_block(arrival.address(), rank))
+          address),
+      "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3]), "r"(arrival)
       : "memory");
+}
+
+CK_DEVICE void send_four_to_block(int rank, uint32_t address, const float* values, PhaseBarrier& arrival) {
+  send_four(address_in_block(address, rank), values, address_in_block(arrival.address(), rank));
 }
 
 // The same for a whole object, by the copy engine.

@@ -70,12 +70,12 @@ CK_DEVICE void load_box(uint32_t to, const TensorMap& map, BoxOrigin at, PhaseBa
             "r"(to), "r"(arrival.address()), "l"(policy.bits));
 }
 
-// To the same address, and the same barrier, in both blocks of a cluster of two.
-CK_DEVICE void load_box_for_pair(uint32_t to, const TensorMap& map, BoxOrigin at, PhaseBarrier& arrival,
-                                 CachePolicy policy) {
+// To the same address, and the same barrier, in each block of the cluster whose rank has its bit set.
+CK_DEVICE void load_box_for_blocks(uint16_t ranks, uint32_t to, const TensorMap& map, BoxOrigin at,
+                                   PhaseBarrier& arrival, CachePolicy policy) {
   CK_ON_BOX("cp.async.bulk.tensor",
             ".shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster.L2::cache_hint [%6], ",
-            ", [%7], %8, %9;", "r"(to), "r"(arrival.address()), "h"(uint16_t{0b11}), "l"(policy.bits));
+            ", [%7], %8, %9;", "r"(to), "r"(arrival.address()), "h"(ranks), "l"(policy.bits));
 }
 
 // Into the L2 cache.

@@ -1,4 +1,4 @@
-// Rings that span the blocks of a cluster.
+// Rings that span one block, or several neighbours in a cluster.
 #pragma once
 
 #include "tile/arch/sm90_cluster.cuh"
@@ -66,8 +66,10 @@ class ClusterRingWriter {
 template <int Stages>
 class ClusterRingReader {
  public:
-  CK_DEVICE ClusterRingReader(Ring<Stages>& ring, int blocks)
-      : ring_(ring), tells_a_block_(lane_index() < blocks), told_block_(lane_index() & (blocks - 1)) {}
+  CK_DEVICE ClusterRingReader(Ring<Stages>& ring, int first_rank, int blocks)
+      : ring_(ring),
+        tells_a_block_(lane_index() < blocks),
+        told_block_(first_rank + (tells_a_block_ ? lane_index() : 0)) {}
 
   CK_DEVICE int acquire() {
     const int stage = next_.stage();

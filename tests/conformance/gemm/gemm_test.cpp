@@ -121,7 +121,8 @@ TEST_CASE("every width of the matrix instruction", "[gemm]") {
 TEST_CASE("tiles that are narrowed to fill the card", "[gemm]") {
   Cases cases;
   for (const int width : {32, 48, 80, 96, 112, 144, 160, 176, 208, 224, 240}) {
-    cases.push_back({.size = {72, 2 * width, 192}, .batch = 66, .a = Layout::row, .split_k = 1});
+    cases.push_back(
+        {.size = {72, 2 * width, 192}, .batch = width == 32 ? 40 : 66, .a = Layout::row, .split_k = 1});
     if (width % 64 == 48) cases.back().epilogue = everything;
     cases.back().has_fp32_output = width == 160;
   }
@@ -200,6 +201,25 @@ TEST_CASE("few tiles and a long K, which blocks may share without a second launc
   cases.push_back({.size = {17, 9, 9001}, .batch = 2, .padding = Padding::odd, .epilogue = everything});
   cases.push_back({.size = {136, 72, 1500}, .epilogue = {.beta = 1, .is_in_place = true}, .repeats = true});
   check_cases(in_alternating_layouts(in_every_type(cases)));
+}
+
+// Hopper's tiles cut these among clusters of every size, with and without pairs and a second launch.
+TEST_CASE("deep tiles whose sums meet in a cluster", "[gemm]") {
+  Cases cases = in_every_form({{200, 300, 2100}});
+  for (const Size size :
+       {Size{100, 136, 12000}, {130, 1030, 1500}, {390, 520, 3080}, {664, 1232, 2056}, {8, 2700, 2600}})
+    cases.push_back({.size = size, .epilogue = everything, .repeats = true});
+  cases.push_back({.size = {72, 136, 4100}, .batch = 7, .has_fp32_output = true, .e = Layout::col});
+  check_in_alternating_types(in_alternating_layouts(cases));
+}
+
+TEST_CASE("tiles in rectangles that share both operands, in one round or several", "[gemm]") {
+  Cases cases;
+  for (const Size size : {Size{328, 9000, 456}, {1096, 1096, 584}, {2184, 1864, 328}})
+    cases.push_back({.size = size, .padding = Padding::none});
+  cases.push_back({.size = {328, 584, 520}, .batch = 21, .padding = Padding::none, .epilogue = everything});
+  cases.push_back({.size = {328, 344, 4104}, .padding = Padding::none, .split_k = 5});
+  check_in_alternating_types(in_alternating_layouts(cases));
 }
 
 TEST_CASE("operands that end early in a tile", "[gemm]") {
