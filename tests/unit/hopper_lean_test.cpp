@@ -8,6 +8,7 @@
 
 #include "base/fast_divisor.hpp"
 #include "kernels/hopper/architecture.hpp"
+#include "kernels/hopper/cluster_room.hpp"
 #include "kernels/hopper/lean_cost.hpp"
 #include "unit/fixture.hpp"
 
@@ -76,6 +77,19 @@ TEST_CASE("clusters of lean blocks need no second round, though few fit a multip
   const Launch& launch = plan.blueprint().schedule->launches.front();
   constexpr uint32_t held_by_h100 = 978;
   CHECK((launch.cluster_size == 1 || launch.grid[0] * launch.grid[1] * launch.grid[2] <= held_by_h100));
+}
+
+TEST_CASE("the room for clusters is what an H100's driver reports", "[hopper]") {
+  const auto [cluster, lone, small] = GENERATE(
+      table<int, int, int>({{2, 132, 1056}, {3, 117, 981}, {4, 120, 992}, {6, 102, 978}, {8, 120, 992}}));
+  CHECK(hopper::room_in_clusters(132, 1, cluster) == lone);
+  CHECK(hopper::room_in_clusters(132, 32, cluster) == small);
+}
+
+TEST_CASE("sequences that fill a tile of keys take the main family's backward pass", "[hopper]") {
+  const Plan plan = make_plan("batch=175 nhead_q=3 nhead_k=3 seqlen_q=116 seqlen_k=116 hdim_q=128",
+                              "fmha_bwd", "cuda:sm_90");
+  CHECK(plan.info().kernel == std::string_view("hopper_fmha_bwd_fp16_d128_q64"));
 }
 
 TEST_CASE("a loose bound on packed lengths launches no host of idle lean blocks", "[hopper]") {

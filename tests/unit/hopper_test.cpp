@@ -225,7 +225,8 @@ TEST_CASE("Hopper takes the taller tile where it wastes little", "[hopper]") {
   CHECK(kernel("seqlen_q=8192 seqlen_k=8192") == "hopper_fmha_fwd_fp16_d64_q192");
 }
 
-TEST_CASE("Hopper's copy engine loads a bias with aligned, contiguous rows", "[hopper]") {
+TEST_CASE("Hopper's copy engine loads a bias of the inputs' type, if need be from a packed copy",
+          "[hopper]") {
   const auto kernel = [](const std::string& changes) {
     return std::string(hopper_plan(changes, "fmha_bwd").info().kernel);
   };
@@ -235,7 +236,8 @@ TEST_CASE("Hopper's copy engine loads a bias with aligned, contiguous rows", "[h
   CHECK(kernel("softcap=30 hdim_q=128 bias=alibi").ends_with("_general"));
   CHECK(kernel("bias=elementwise").ends_with("_biased"));
   CHECK(kernel("bias=elementwise BIAS.strides=0,0,208,1 dropout_p=0.1").ends_with("_general"));
-  CHECK(kernel("bias=elementwise seqlen_k=197").ends_with("_general"));
+  CHECK(kernel("bias=elementwise seqlen_k=197").ends_with("_biased"));
+  CHECK(kernel("bias=elementwise seqlen_k=197 dropout_p=0.1").ends_with("_general"));
   CHECK(kernel("bias=elementwise BIAS.strides=200,0,0,1").ends_with("_general"));
   CHECK(kernel("bias=elementwise bias_dtype=fp32").ends_with("_general"));
 }

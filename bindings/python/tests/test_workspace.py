@@ -65,6 +65,8 @@ def allowance(problem, info):
         for name in tensors.keys() & {"Q", "K", "V", "O", "DO", "DQ", "DK", "DV"}:
             if problem["alignment"] < 16 or tensors[name]["shape"][-1] % 8:
                 parts[f"packed {name}"] = 2 * elements(tensors[name], 8)
+        if info["kernel"].endswith("biased") and (problem["alignment"] < 16 or problem["seqlen_k"] % 8):
+            parts["packed BIAS"] = 2 * elements(tensors["BIAS"], 8)
         if "MASK" in tensors:
             parts["packed MASK"] = elements(tensors["MASK"], SCORES, SCORES) // 8
             if info["op"] == "fmha_fwd":  # without the NaNs that it hides

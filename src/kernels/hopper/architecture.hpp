@@ -13,7 +13,4 @@ inline constexpr std::string_view architecture = "sm_90";
 inline constexpr size_t max_shared_bytes = 227 * 1024;  // of a block
 inline constexpr std::array element_types{DataType::fp16, DataType::bf16};
 
-// Of a launch in clusters, on one multiprocessor, however small they are.
-inline constexpr int most_clustered_blocks = 8;
-
 }  // namespace ck::hopper

@@ -12,7 +12,9 @@ namespace {
 
 OrderRules order_rules(const fmha::Problem& problem, const Tiling& tiling, int blocks_per_tile,
                        const Target& target) {
-  const auto [shape, visibility] = TypicalBatch(problem);
+  const TypicalBatch typical(problem);
+  const fmha::Shape& shape = typical.shape;
+  const fmha::Visibility& visibility = typical.visibility;
   const double tiles = key_tiles(shape, tiling) * blocks_per_tile;
   // Heads that run side by side and out of step push each other's sums out of the L2 cache. That costs more
   // than an uneven end, so only one round of tiles goes longest first, unless all of them can.
@@ -48,7 +50,9 @@ OrderRules order_rules(const fmha::Problem& problem, const Tiling& tiling, int b
 
 bool gains_by_chores(const fmha::Problem& problem, const Tiling& tiling, int blocks_per_tile,
                      const Target& target) {
-  const auto [shape, visibility] = TypicalBatch(problem);
+  const TypicalBatch typical(problem);
+  const fmha::Shape& shape = typical.shape;
+  const fmha::Visibility& visibility = typical.visibility;
   // Where a query meets few keys, the L2 cache limits the backward kernel, and chores would only add to that.
   const bool spares_the_cache = visibility.visible_pairs() > 6.0 * tiling.hdim_v * shape.seqlen_q;
   // News of a chore takes about three steps to reach the block that waits for it.

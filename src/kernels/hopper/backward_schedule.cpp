@@ -62,7 +62,7 @@ class BackwardSchedule final : public Schedule {
       : problem_(problem),
         tiling_(instance.tiling),
         rules_(backward_rules(problem, tiling_, in_clusters(target, tiling_))),
-        features_(problem, tiling_, target, layout_),
+        features_(problem, target, layout_),
         prepare_(prepare_launch(instance, target)),
         finish_(finish_launch(instance, target)) {
     launches = {main_launch(instance, target)};
@@ -109,10 +109,10 @@ class BackwardSchedule final : public Schedule {
   }
   [[nodiscard]] bool shares_tiles() const { return rules_.blocks_per_tile > 1; }
   [[nodiscard]] Repack inputs(const Bindings* bindings = nullptr) const {
-    return repack_of({&q_, &k_, &v_, &o_, &d_o_}, bindings);
+    return repack_of(bindings, q_, k_, v_, o_, d_o_, bias_);
   }
   [[nodiscard]] Repack outputs(const Bindings* bindings = nullptr) const {
-    return repack_of({&dq_, &dk_, &dv_}, bindings);
+    return repack_of(bindings, dq_, dk_, dv_);
   }
 
   [[nodiscard]] int runs_per_head() const { return ceil_div(std::max(shape_.seqlen_q, 1), chore_queries); }
@@ -162,7 +162,7 @@ class BackwardSchedule final : public Schedule {
 
   [[nodiscard]] BackwardArguments arguments(const Bindings& bindings, const GpuQueue& queue) const {
     const fmha::Arguments given = problem_.arguments(bindings);
-    const FeatureArguments features = features_.arguments(bindings, queue);
+    const FeatureArguments features = features_.arguments(bias_, bindings, queue);
     void* const workspace = bindings.workspace;
     const fmha::RowStatistic own_row_dots{row_dots_.in(workspace), queries_.batch_stride(), queries_.length,
                                           1};
@@ -238,6 +238,7 @@ class BackwardSchedule final : public Schedule {
   StagedTensor dk_{problem_, CK_FMHA_DK, layout_};
   StagedTensor dv_{problem_, CK_FMHA_DV, layout_};
   StagedTensor dq_acc_{problem_, CK_FMHA_DQ_ACC, layout_};
+  StagedBias bias_{problem_, tiling_, layout_};
 
   Launch prepare_;
   Launch finish_;

@@ -31,12 +31,18 @@ inline double mean_steps(const fmha::Shape& shape, const fmha::Visibility& visib
   return shape.group_size() * visibility.visible_pairs() / shape.seqlen_k / tiling.queries;
 }
 
+inline double most_backward_steps(const fmha::Shape& shape, const fmha::Visibility& visibility,
+                                  const Tiling& tiling) {
+  const int most_queries = std::min(visibility.queries, visibility.highest - visibility.lowest + tiling.keys);
+  return static_cast<double>(shape.group_size()) * ceil_div(most_queries, tiling.queries);
+}
+
+// What a block needs to start on a tile and to end it.
+constexpr double steps_around_tile(int sharers) { return sharers == 1 ? 1 : 2.5; }
+
 // The sharing with the shortest estimated time.
 inline BackwardSharing choose_backward_sharing(const fmha::Problem& problem, const Tiling& tiling,
                                                int blocks) {
-  constexpr double steps_around_own_tile = 1.5;
-  constexpr double steps_around_shared_tile = 3;
-
   const TypicalBatch typical(problem);
   const fmha::Shape& shape = typical.shape;
   const fmha::Visibility& visibility = typical.visibility;
@@ -48,19 +54,22 @@ inline BackwardSharing choose_backward_sharing(const fmha::Problem& problem, con
 
   const double tiles = key_tiles(shape, tiling);
   if (tiles == 0) return {};
-  const int most_queries = std::min(shape.seqlen_q, visibility.highest - visibility.lowest + tiling.keys);
-  const double most_steps = static_cast<double>(shape.group_size()) * ceil_div(most_queries, tiling.queries);
-  const double mean = mean_steps(shape, visibility, tiling);
+  const double most_steps = most_backward_steps(shape, visibility, tiling);
+  const double mean = shape.group_size() *
+                      mean_whole_steps(visibility.visible_pairs() / shape.seqlen_k, tiling.keys,
+                                       tiling.queries, static_cast<int>(most_steps / shape.group_size()));
   const bool tiles_are_alike = visibility.hides_nothing() || mean > 0.8 * most_steps;
 
   const auto among = [&](int sharers) {
-    const double overhead = sharers == 1 ? steps_around_own_tile : steps_around_shared_tile;
-    const double longest = std::ceil(most_steps / sharers) + overhead;
+    const double overhead = steps_around_tile(sharers);
+    const double own_steps = std::ceil(most_steps / sharers);
+    const double longest = own_steps + overhead;
     const double rounds = tiles * sharers / blocks;
-    const double busy = tiles_are_alike ? std::ceil(rounds) * longest
-                                        : std::max(longest, rounds * ((mean / sharers) + overhead));
-    // Clearing and rounding the sums take about a step each for a round of tiles, and more to start.
-    return BackwardSharing{sharers, busy + (sharers == 1 ? 0 : 2 + (2 * tiles / blocks))};
+    const double busy = tiles_are_alike
+                            ? std::ceil(rounds) * ((own_steps * mean / std::max(most_steps, 1.0)) + overhead)
+                            : rounds * ((mean / sharers) + overhead);
+    // Clearing and rounding the sums take about two steps each for a round of tiles, and one to start.
+    return BackwardSharing{sharers, std::max(busy, longest) + (sharers == 1 ? 0 : 1 + (4 * tiles / blocks))};
   };
   BackwardSharing best = among(1);
   if (tiles > 8.0 * blocks) return best;

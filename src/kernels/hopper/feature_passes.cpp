@@ -7,7 +7,6 @@
 #include "kernels/hopper/fmha_instances.hpp"
 #include "kernels/portable/enqueue.hpp"
 #include "ops/fmha/score_layout.hpp"
-#include "tile/tensor_map.hpp"
 
 namespace ck::hopper {
 namespace {
@@ -39,18 +38,6 @@ bool has_blocked_dbias(const fmha::Problem& problem) {
   return problem.uses(CK_FMHA_DBIAS) && blocked_floats(problem) <= floats + (floats / 8);
 }
 
-bool has_mappable_bias(const fmha::Problem& problem) {
-  if (problem.spec.algorithm.bias != fmha::BiasKind::elementwise || problem.bias_dtype != problem.dtype())
-    return false;
-  const TensorDesc& bias = problem.tensors[CK_FMHA_BIAS].desc;
-  const auto is_mappable = [&](int axis) {
-    return bias.shape[axis] == 1 || tile::is_mappable_stride(bias.strides[axis]);
-  };
-  const auto may_broadcast = [&](int axis) { return bias.strides[axis] == 0 || is_mappable(axis); };
-  return bias.element_count() > 0 && problem.alignment >= tile::tensor_map_alignment && may_broadcast(0) &&
-         may_broadcast(1) && is_mappable(2) && bias.strides[3] == 1;
-}
-
 bool has_mask_to_read(const fmha::Problem& problem) {
   return problem.uses(CK_FMHA_MASK) && problem.tensors[CK_FMHA_MASK].desc.element_count() > 0;
 }
@@ -65,8 +52,7 @@ int heads_sharing_bias(const fmha::Problem& problem) {
   return batch_shares_bias(problem) ? std::min(problem.shape.batch, most) : 1;
 }
 
-FeaturePasses::FeaturePasses(const fmha::Problem& problem, const Tiling& tiling, const Target& target,
-                             WorkspaceLayout& workspace)
+FeaturePasses::FeaturePasses(const fmha::Problem& problem, const Target& target, WorkspaceLayout& workspace)
     : problem_(problem),
       pack_mask_{pack_mask_kernel, {0, 1, 1}, streaming_block_size},
       round_blocks_{round_blocks_kernel, {0, 1, 1}, streaming_block_size},
@@ -76,8 +62,6 @@ FeaturePasses::FeaturePasses(const fmha::Problem& problem, const Tiling& tiling,
     round_blocks_.grid[0] =
         portable::striding_grid(ceil_div(blocked_floats(problem), 32 * streaming_block_size), target);
   }
-  if (tiling.has_bias_tiles() && has_mappable_bias(problem))
-    bias_box_rows_ = is_transposed() ? tiling.queries : tiling.queries / tiling.warp_groups;
   if (!has_mask_to_read(problem)) return;
   const auto [batches, heads, rows, columns] = mask_shape();
   constexpr int side = PackedMask::columns_per_tile;
@@ -96,12 +80,13 @@ void FeaturePasses::report_after(std::vector<Launch>& launches) const {
   side_passes_.report(launches);
 }
 
-FeatureArguments FeaturePasses::arguments(const Bindings& bindings, const GpuQueue& queue) const {
+FeatureArguments FeaturePasses::arguments(const StagedBias& bias, const Bindings& bindings,
+                                          const GpuQueue& queue) const {
   FeatureArguments args;
   args.given = problem_.features(bindings);
   if (args.given.cap.is_on()) args.gentle_cap = GentleCap::of(args.given.cap);
-  args.has_bias_map = bias_box_rows_ > 0;
-  if (args.has_bias_map) args.bias_map = queue.encode(bias_layout(bindings));
+  args.has_bias_map = bias.has_tiles();
+  if (args.has_bias_map) args.bias_map = bias.map(bindings, queue);
   if (pack_mask_.grid[0] > 0) {
     const ScoreShape tiles = in_tiles(mask_shape());
     const auto [words, batch, head, tile, row] =
@@ -111,21 +96,6 @@ FeatureArguments FeaturePasses::arguments(const Bindings& bindings, const GpuQue
   args.dbias_blocks = dbias_blocks(bindings);
   args.dbias_sums = side_passes_.dbias_sums(bindings);
   return args;
-}
-
-tile::TensorMapLayout FeaturePasses::bias_layout(const Bindings& bindings) const {
-  const TensorDesc& bias = problem_.tensors[CK_FMHA_BIAS].desc;
-  const ScoreShape shape = fmha::stored_shape(bias);
-  tile::TensorMapLayout layout{
-      .data = bindings.tensor(CK_FMHA_BIAS),
-      .dtype = bias.dtype,
-      .box = {tile::panel_row_bytes / 2, static_cast<uint32_t>(bias_box_rows_), 1, 1}};
-  for (int axis = 0; axis < 4; ++axis) {
-    layout.shape[3 - axis] = shape[axis];
-    if (axis < 3)
-      layout.stride_bytes[2 - axis] = shape[axis] == 1 ? tile::tensor_map_alignment : 2 * bias.strides[axis];
-  }
-  return layout;
 }
 
 void FeaturePasses::run_before(const FeatureArguments& args, const GpuQueue& queue) const {

@@ -4,14 +4,13 @@
 
 #include "base/workspace.hpp"
 #include "kernels/hopper/feature_arguments.hpp"
-#include "kernels/hopper/fmha_instances.hpp"
 #include "kernels/hopper/gpu_queue.hpp"
+#include "kernels/hopper/staged_bias.hpp"
 #include "kernels/portable/fmha_side_passes.hpp"
 #include "ops/fmha/problem.hpp"
 
 namespace ck::hopper {
 
-bool has_mappable_bias(const fmha::Problem& problem);
 // An empty one may be null.
 bool has_mask_to_read(const fmha::Problem& problem);
 // Whether DBIAS is summed in blocks: where padding to them costs little.
@@ -25,13 +24,13 @@ int heads_sharing_bias(const fmha::Problem& problem);
 class FeaturePasses {
  public:
   // Of what it reserves, the sums of DBIAS must be zero when the main kernel starts.
-  FeaturePasses(const fmha::Problem& problem, const Tiling& tiling, const Target& target,
-                WorkspaceLayout& workspace);
+  FeaturePasses(const fmha::Problem& problem, const Target& target, WorkspaceLayout& workspace);
 
   void report_before(std::vector<Launch>& launches) const;
   void report_after(std::vector<Launch>& launches) const;
 
-  [[nodiscard]] FeatureArguments arguments(const Bindings& bindings, const GpuQueue& queue) const;
+  [[nodiscard]] FeatureArguments arguments(const StagedBias& bias, const Bindings& bindings,
+                                           const GpuQueue& queue) const;
   void run_before(const FeatureArguments& args, const GpuQueue& queue) const;
 
   // These come last in an execution. `row_dots` is D, for DSINKS.
@@ -40,12 +39,10 @@ class FeaturePasses {
 
  private:
   [[nodiscard]] bool is_transposed() const { return problem_.pass != fmha::Pass::forward; }
-  [[nodiscard]] tile::TensorMapLayout bias_layout(const Bindings& bindings) const;
   [[nodiscard]] fmha::ScoreShape mask_shape() const;
   [[nodiscard]] BlockedSums dbias_blocks(const Bindings& bindings) const;
 
   const fmha::Problem& problem_;
-  int bias_box_rows_ = 0;  // 0 where the copy engine loads no bias
   WorkspaceLayout::Part<uint32_t> mask_words_;
   WorkspaceLayout::Part<float> dbias_blocks_;
   // A launch that the problem doesn't need has an empty grid.

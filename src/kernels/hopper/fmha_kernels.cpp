@@ -1,20 +1,17 @@
-// What Hopper's attention kernels take, and what they cost.
+// What Hopper's attention kernels take.
 #include "kernels/hopper/fmha_kernels.hpp"
 
 #include <algorithm>
 
 #include "base/integer.hpp"
 #include "base/message.hpp"
-#include "kernels/hopper/backward_sharing.hpp"
 #include "kernels/hopper/feature_passes.hpp"
 #include "kernels/hopper/fmha_arguments.hpp"
+#include "kernels/hopper/fmha_cost.hpp"
 #include "kernels/hopper/fmha_refusals.hpp"
 #include "kernels/hopper/fmha_schedules.hpp"
-#include "kernels/hopper/forward_sharing.hpp"
 #include "kernels/hopper/lean_kernels.hpp"
 #include "kernels/hopper/staged_tensor.hpp"
-#include "kernels/hopper/typical_batch.hpp"
-#include "kernels/portable/fmha_traffic.hpp"
 
 namespace ck::hopper {
 namespace {
@@ -37,41 +34,11 @@ KernelKey kernel_key(Pass pass, const Instance& instance) {
           .architecture = std::string(architecture)};
 }
 
-constexpr portable::Overheads forward_overheads{.least_us = 6.5,
-                                                .traffic_factor = 1.15,
-                                                .packed_us = 6,
-                                                .mask_us = 6,
-                                                .unaligned_us = 7,
-                                                .unaligned_factor = 3.5};
-constexpr portable::Overheads backward_overheads{.least_us = 14,
-                                                 .traffic_factor = 2.5,
-                                                 .packed_us = 12,
-                                                 .mask_us = 2,
-                                                 .sums_us = 16,
-                                                 .unaligned_us = 10,
-                                                 .unaligned_factor = 4};
-
-double forward_cost(const fmha::Problem& problem, const Tiling& tiling, const Target& target) {
-  return choose_forward_shares(problem, tiling, target.compute_units).microseconds;
-}
-
-double backward_cost(const fmha::Problem& problem, const Tiling& tiling, const Target& target) {
-  constexpr double bytes_per_us = 3e6;
-  const fmha::Shape shape = TypicalBatch(problem).shape;
-  const double steps =
-      choose_backward_sharing(problem, tiling, in_clusters(target, tiling).compute_units).steps;
-  // The sums of dQ are cleared, added to and read, and the rows of K, V, dK and dV pass through whole tiles.
-  const double rows =
-      static_cast<double>(shape.batch) * ((3.0 * shape.heads_q * shape.seqlen_q) +
-                                          (2.0 * shape.heads_k * round_up(shape.seqlen_k, tiling.keys)));
-  return (steps * tiling.step_us) + (rows * tiling.hdim_q * sizeof(float) / bytes_per_us);
-}
-
 // The kind of instance that is made for the problem's features.
 Scores scores_of(const fmha::Problem& problem) {
   const fmha::Algorithm& algorithm = problem.spec.algorithm;
   const bool is_in_tiles =
-      has_mappable_bias(problem) && problem.uses(CK_FMHA_DBIAS) == has_blocked_dbias(problem);
+      has_bias_for_tiles(problem) && problem.uses(CK_FMHA_DBIAS) == has_blocked_dbias(problem);
   const Scores of_bias = is_in_tiles ? Scores::biased : Scores::general;
   Scores scores = Scores::plain;
   for (const auto& [is_on, alone] : {std::pair{algorithm.bias == fmha::BiasKind::alibi, Scores::alibi},
@@ -90,7 +57,7 @@ constexpr std::array<std::string_view, 6> what_scores_take{
     "a soft cap alone",
     "dropout alone",
     "a MASK alone",
-    "a bias alone, of the inputs' type and with long, aligned, contiguous rows"};
+    "a bias alone, of the inputs' type, with an entry for each query and key, and long rows"};
 
 // What no instance takes.
 Refusal family_refusal(const fmha::Problem& problem) {
@@ -129,15 +96,7 @@ class FmhaKernel final : public Kernel {
   }
 
   [[nodiscard]] double cost(const Problem& any, const Target& target) const override {
-    const fmha::Problem& problem = fmha::problem_of(any);
-    const auto cost_of = problem.pass == Pass::forward ? forward_cost : backward_cost;
-    // Loading a bias lane by lane about triples a step.
-    const bool gathers_bias = problem.spec.algorithm.bias == fmha::BiasKind::elementwise &&
-                              !(instance_.tiling.has_bias_tiles() && has_mappable_bias(problem));
-    const double main_us = cost_of(problem, instance_.tiling, target) * (gathers_bias ? 3 : 1);
-    return portable::op_microseconds(problem, main_us,
-                                     problem.pass == Pass::forward ? forward_overheads : backward_overheads) +
-           (instance_.tiling.scores == Scores::general ? 3 : 0);
+    return attention_cost(fmha::problem_of(any), instance_.tiling, target);
   }
 
   [[nodiscard]] std::unique_ptr<Schedule> schedule(const Problem& any, const Target& target) const override {

@@ -25,12 +25,13 @@ class ForwardSchedule final : public Schedule {
         tiling_(instance.tiling),
         shares_(choose_forward_shares(problem, tiling_, target.compute_units).count),
         tickets_(problem, rules_of(problem, tiling_, shares_, target), layout_),
-        features_(problem, tiling_, target, layout_),
+        bias_(problem, tiling_, layout_),
+        features_(problem, target, layout_),
         shared_keys_(problem, target, shares_, instance.merge, layout_) {
     if (shares_ == 1) o_.emplace(problem, CK_FMHA_O, layout_);
     launches = {tickets_.persistent_launch(instance.main, tiling_, target)};
     if (has_queries()) {
-      repack_of({&q_, &k_, &v_}).report(launches);
+      repack_of(nullptr, q_, k_, v_, bias_).report(launches);
       features_.report_before(launches);
       tickets_.report(launches);
       // A few rounds of equal tiles are dealt in turn, which saves a launch. A counter also lets the other
@@ -41,7 +42,7 @@ class ForwardSchedule final : public Schedule {
         launches.push_back(reset_);
       }
       if (problem.is_packed() || reset_.grid[0] > 0) counter_ = layout_.reserve<int>(1);
-      if (o_) repack_of({&*o_}).report(launches);
+      if (o_) repack_of(nullptr, *o_).report(launches);
       shared_keys_.report(launches);
       workspace_bytes = layout_.bytes();
     }
@@ -77,7 +78,7 @@ class ForwardSchedule final : public Schedule {
   void attend(const Bindings& bindings, Device& device, void* stream) const {
     const GpuQueue queue(device, stream);
     const fmha::Arguments given = problem_.arguments(bindings);
-    const FeatureArguments features = features_.arguments(bindings, queue);
+    const FeatureArguments features = features_.arguments(bias_, bindings, queue);
     void* const workspace = bindings.workspace;
     const portable::KeySplit split = shared_keys_.split(workspace);
     ForwardArguments arguments{.q = q_.map(bindings, queue, tiling_.queries),
@@ -91,13 +92,13 @@ class ForwardSchedule final : public Schedule {
                                                              counter_ ? counter_->in(workspace) : nullptr),
                                .features = features};
     if (shares_ > 1) send_to_shares(arguments, split, queue);
-    repack_of({&q_, &k_, &v_}, &bindings).run(queue, features.given, problem_.shape);
+    repack_of(&bindings, q_, k_, v_, bias_).run(queue, features.given, problem_.shape);
     features_.run_before(features, queue);
     tickets_.list(features.given, arguments.tickets, queue);
     queue.launch(reset_, arguments.tickets.counter);
     queue.launch(launches.front(), arguments);
     if (o_) {
-      repack_of({&*o_}, &bindings).run(queue);
+      repack_of(&bindings, *o_).run(queue);
     } else {
       shared_keys_.merge({given, {}, features.given, {}, split}, device, stream);
     }
@@ -108,6 +109,7 @@ class ForwardSchedule final : public Schedule {
   int shares_;
   WorkspaceLayout layout_;
   TicketPlan tickets_;
+  StagedBias bias_;
   FeaturePasses features_;
   portable::SharedKeys shared_keys_;
   StagedTensor q_{problem_, CK_FMHA_Q, layout_};

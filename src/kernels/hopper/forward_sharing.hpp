@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "kernels/hopper/fmha_instances.hpp"
 #include "kernels/hopper/typical_batch.hpp"
@@ -13,6 +12,16 @@
 
 namespace ck::hopper {
 
+inline int most_forward_steps(const fmha::Visibility& visibility, const Tiling& tiling) {
+  const int band = visibility.highest - visibility.lowest + tiling.queries;
+  const int seen = visibility.keys_seen_by({0, std::max(visibility.queries, 1)}).size();
+  return std::max(ceil_div(std::min(seen, band), tiling.keys), 1);
+}
+
+inline double forward_tile_us(const Tiling& tiling, double steps) {
+  return (steps * tiling.step_us) + (5e-5 * tiling.queries * (128 + tiling.hdim_v));
+}
+
 // The count with the shortest estimated time.
 inline portable::KeyShares choose_forward_shares(const fmha::Problem& problem, const Tiling& tiling,
                                                  int blocks) {
@@ -20,22 +29,17 @@ inline portable::KeyShares choose_forward_shares(const fmha::Problem& problem, c
   const fmha::Shape& shape = typical.shape;
   const fmha::Visibility& visibility = typical.visibility;
   const int queries = std::max(shape.seqlen_q, 1);
-  // A tile meets what its middle row sees and half its own length more, in whole steps.
-  const double seen = visibility.visible_pairs() / queries;
-  const double met = seen + ((tiling.queries + tiling.keys - std::gcd(tiling.queries, tiling.keys)) / 2.0);
-  const int band = visibility.highest - visibility.lowest + tiling.queries;
-  const double most_steps =
-      std::max(ceil_div(std::min(visibility.keys_seen_by({0, queries}).size(), band), tiling.keys), 1);
-  const double steps = std::clamp(met / tiling.keys, 1.0, most_steps);
+  const int most_steps = most_forward_steps(visibility, tiling);
+  const double steps =
+      mean_whole_steps(visibility.visible_pairs() / queries, tiling.queries, tiling.keys, most_steps);
   const double tiles = static_cast<double>(shape.batch) * shape.heads_q * ceil_div(queries, tiling.queries);
-  const double ends_us = 5e-5 * tiling.queries * (128 + tiling.hdim_v);
   const auto outputs = static_cast<double>(problem.tensors[CK_FMHA_O].desc.element_count());
 
   const auto among = [&](int shares) {
-    const auto block_us = [&](double count) { return (count * tiling.step_us) + ends_us; };
-    const double busy_us = std::ceil(tiles * shares / blocks) * block_us(steps / shares);
-    return portable::KeyShares{shares, std::max(busy_us, block_us(std::ceil(most_steps / shares))) +
-                                           (shares == 1 ? 0 : 5 + (2.5e-6 * shares * outputs))};
+    const double busy_us = std::ceil(tiles * shares / blocks) * forward_tile_us(tiling, steps / shares);
+    return portable::KeyShares{shares,
+                               std::max(busy_us, forward_tile_us(tiling, ceil_div(most_steps, shares))) +
+                                   (shares == 1 ? 0 : 5 + (2.5e-6 * shares * outputs))};
   };
   portable::KeyShares best = among(1);
   // Shares are weighed by their LSE, which beside a huge bias no longer tells how many keys they have.

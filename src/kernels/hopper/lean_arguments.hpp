@@ -31,7 +31,6 @@ inline constexpr int value_run = 64;
 inline constexpr int most_forward_warps = 8;
 inline constexpr int most_backward_warps = 16;
 inline constexpr int most_stages = 2;
-inline constexpr int most_cluster_blocks = 8;
 
 // Forward keeps O in registers, so it has an instance for each of these bounds on hdim_v.
 struct ForwardInstance {

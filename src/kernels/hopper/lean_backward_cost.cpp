@@ -9,6 +9,34 @@ namespace {
 constexpr int most_keys = 256;
 constexpr int most_backward_rows = 512;
 
+// Once in a launch.
+constexpr double launch_us = 4.35;
+constexpr double packed_launch_us = 2.14;
+constexpr double dbias_launches_us = 5.59;
+constexpr double us_per_dbias_entry = 1.1e-5;
+constexpr double traffic_factor = 0.986;
+
+// A warp's wait, and what that takes from the other blocks of its multiprocessor.
+constexpr double block_wait_us = 0.892;
+constexpr double turn_wait_us = 2.36;
+constexpr double warp_turn_work_us = 0.101;
+constexpr BlockTime move_time{.latency = 0.0269, .work = 0.00363};
+constexpr double unaligned_move_factor = 3.95;
+constexpr double products_work_share = 0.102;
+
+// A patch of scores, and one of a gradient.
+constexpr double least_patch_us = 0.578;
+constexpr double patch_us_per_128_channels = 0.523;
+constexpr double patch_us_of_a_tensor = 0.604;
+constexpr double patch_us_of_arithmetic = 0.239;
+constexpr double patch_us_of_dbias = 0.372;
+constexpr double least_gradient_us = 0.0715;
+constexpr double summed_gradient_us = 0.211;  // of dQ, through the workspace
+constexpr double gradient_us_per_fragment = 0.0763;
+
+// Of the time of a typical block.
+constexpr double short_sequence_share = 0.819;
+
 class BackwardEstimates : Estimates {
  public:
   BackwardEstimates(const fmha::Problem& problem, const Target& target) : Estimates(problem, target) {}
@@ -43,9 +71,10 @@ class BackwardEstimates : Estimates {
   // The largest of three limits, and more where they are close.
   [[nodiscard]] double device_us(const Cut& cut, int resident) const {
     const BlockTime typical = time_of(cut, typical_.shape);
+    const double more = with_short_sequences(short_sequence_share);
     const double latency =
-        std::max(std::ceil(blocks_ / resident) * typical.latency, time_of(cut, shape_).latency);
-    return std::hypot(latency, blocks_ * typical.work, 1.5 * traffic_us_);
+        std::max(std::ceil(blocks_ / resident) * typical.latency * more, time_of(cut, shape_).latency);
+    return std::hypot(latency, blocks_ * typical.work * more, traffic_factor * traffic_us_);
   }
 
   [[nodiscard]] BlockTime time_of(const Cut& cut, const fmha::Shape& sizes) const {
@@ -59,22 +88,30 @@ class BackwardEstimates : Estimates {
     const double across_v = parts(shape_.hdim_v, patch_columns);
     const auto products_us = [&](int warps) {
       return (parts(rows * parts(keys, 2), warps) * patch_us_) +
-             (parts(rows * across_q, warps) * ((key_turns > 1 ? 0.2 : 0.1) + (0.037 * keys))) +
-             ((parts(keys * across_q, warps) + parts(keys * across_v, warps)) * (0.1 + (0.037 * rows)));
+             (parts(rows * across_q, warps) * ((key_turns > 1 ? summed_gradient_us : least_gradient_us) +
+                                               (gradient_us_per_fragment * keys))) +
+             ((parts(keys * across_q, warps) + parts(keys * across_v, warps)) *
+              (least_gradient_us + (gradient_us_per_fragment * rows)));
     };
     const double moves = 2 * patch_rows * (rows + (keys / row_turns)) * moves_per_row_;
     const double turns = row_turns * key_turns;
-    return {1.1 + (turns * (2.7 + (0.035 * moves / cut.warps) + products_us(cut.warps))),
-            turns * ((0.052 * cut.warps) + (0.0036 * moves) + (0.13 * products_us(1)))};
+    return {block_wait_us +
+                (turns * (turn_wait_us + (move_time.latency * moves / cut.warps) + products_us(cut.warps))),
+            turns * ((warp_turn_work_us * cut.warps) + (move_time.work * moves) +
+                     (products_work_share * products_us(1)))};
   }
 
   // Of a multiprocessor.
   double blocks_ =
       std::max(std::ceil(static_cast<double>(typical_.shape.batch) * shape_.heads_k / units_), 1.0);
-  double patch_us_ = 0.65 + (0.8 * channels_) + features_us(0.65, 0.26);
-  double moves_per_row_ = moves_per_row(3.3);
-  double side_us_ =
-      3.9 + (problem_.is_packed() ? 5.5 : 0) + (problem_.uses(CK_FMHA_DBIAS) || problem_.has_sinks ? 7 : 0);
+  double patch_us_ = least_patch_us + (patch_us_per_128_channels * channels_) +
+                     features_us(patch_us_of_a_tensor, patch_us_of_arithmetic) +
+                     (problem_.uses(CK_FMHA_DBIAS) ? patch_us_of_dbias : 0);
+  double moves_per_row_ = moves_per_row(unaligned_move_factor);
+  double side_us_ = launch_us + (problem_.is_packed() ? packed_launch_us : 0) +
+                    (problem_.has_sinks ? portable::dsinks_us : 0) +
+                    (problem_.uses(CK_FMHA_DBIAS) ? dbias_launches_us : 0) +
+                    (us_per_dbias_entry * portable::stored_scores(problem_, CK_FMHA_DBIAS));
 };
 
 }  // namespace

@@ -50,6 +50,11 @@ class Estimates {
            portable::nvidia.lanes;
   }
 
+  // The factor on the time of a typical batch, if each sequence that it leaves out takes this share of one.
+  [[nodiscard]] double with_short_sequences(double share) const {
+    return 1 + (share * typical_.short_sequences / std::max(typical_.shape.batch, 1));
+  }
+
   void consider(const Cut& cut, double microseconds) {
     if (microseconds < best_.microseconds) best_ = {cut, microseconds};
   }

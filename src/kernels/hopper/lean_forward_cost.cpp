@@ -1,7 +1,7 @@
 #include <cmath>
 #include <utility>
 
-#include "kernels/hopper/architecture.hpp"
+#include "kernels/hopper/cluster_room.hpp"
 #include "kernels/hopper/lean_estimates.hpp"
 #include "kernels/portable/fmha_shared_keys.hpp"
 
@@ -9,64 +9,71 @@ namespace ck::hopper::lean {
 namespace {
 
 // Once in a launch.
-constexpr double launch_us = 5.1;
-constexpr double packed_launch_us = 2.6;
-constexpr double idle_round_us = 1.4;    // of blocks that find no work
-constexpr double merge_launch_us = 3.6;  // of shares that no cluster holds
-constexpr double merge_us_per_share = 0.01;
-constexpr double merge_us_per_partial = 2.2e-6;
+constexpr double launch_us = 5.25;
+constexpr double packed_launch_us = 1.64;
+constexpr double idle_round_us = 1.29;   // of blocks that find no work
+constexpr double merge_launch_us = 3.1;  // of shares that no cluster holds
+constexpr double merge_us_per_share = 0.0111;
+constexpr double merge_us_per_partial = 2.96e-6;
 
 // What a block waits for.
-constexpr double block_wait_us = 1.3;
-constexpr double merging_wait_us = 0.22;
-constexpr double cluster_wait_us = 1;
-constexpr double cluster_wait_us_per_block = 0.017;
-constexpr double load_wait_us = 0.39;  // with a second stage, only for the first load
-constexpr double crowding_per_warp = 0.05;
+constexpr double block_wait_us = 0.972;
+constexpr double merging_wait_us = 0.21;
+constexpr double cluster_wait_us = 0.615;
+constexpr double cluster_wait_us_per_block = 0.0167;
+constexpr double load_wait_us = 0.487;  // with a second stage, only for the first load
+constexpr double crowding_per_warp = 0.0653;
 
 // A warp's wait for one piece of work, and what that takes from the other blocks of its multiprocessor.
-constexpr BlockTime setup_time{.latency = 0.41, .work = 0.015};
-constexpr BlockTime move_time{.latency = 0.0053, .work = 0.0061};
-constexpr BlockTime merge_time{.latency = 0.15, .work = 0.042};
-constexpr double warp_work_us = 0.12;
+constexpr BlockTime setup_time{.latency = 0.429, .work = 0.0158};
+constexpr BlockTime move_time{.latency = 0.00563, .work = 0.00494};
+constexpr BlockTime merge_time{.latency = 0.113, .work = 0.04};
+constexpr double merges_of_a_cluster = 1.97;
+constexpr double uneven_warps_factor = 1.18;  // for those of a block that load the four schedulers unequally
+constexpr double warp_work_us = 0.121;
 
 // A patch of scores.
-constexpr double least_patch_us = 0.52;
-constexpr double patch_us_per_128_channels = 0.21;
-constexpr double patch_us_of_a_tensor = 0.92;
-constexpr double patch_us_of_arithmetic = 0.26;
-constexpr double patch_work_share = 0.045;
-constexpr double biased_patch_work_us = 0.052;
+constexpr double least_patch_us = 0.483;
+constexpr double patch_us_per_128_channels = 0.261;
+constexpr double patch_us_of_a_tensor = 0.713;
+constexpr double patch_us_of_arithmetic = 0.177;
+constexpr double patch_work_share = 0.0544;
+constexpr double biased_patch_work_us = 0.0426;
 
 // How many times as much work rows make that are not aligned.
-constexpr double unaligned_patch_factor = 2.5;
-constexpr double unaligned_move_factor = 5.1;
-constexpr double strided_setup_factor = 2.3;
+constexpr double unaligned_patch_factor = 2.48;
+constexpr double unaligned_work_factor = 1.42;
+constexpr double unaligned_move_factor = 5.58;
+constexpr double strided_setup_factor = 2.22;
 
 // By how the rows of keys lie in memory.
 struct RowCosts {
   double traffic_factor;
   double moves_per_128_channels;  // where they aren't aligned
 };
-constexpr RowCosts aligned_rows{.traffic_factor = 0.82, .moves_per_128_channels = 0};
-constexpr RowCosts dense_rows{.traffic_factor = 0.85, .moves_per_128_channels = 0.2};
-constexpr RowCosts strided_rows{.traffic_factor = 0.913, .moves_per_128_channels = 0.55};
+constexpr RowCosts aligned_rows{.traffic_factor = 0.777, .moves_per_128_channels = 0};
+constexpr RowCosts dense_rows{.traffic_factor = 0.746, .moves_per_128_channels = 0.274};
+constexpr RowCosts strided_rows{.traffic_factor = 0.777, .moves_per_128_channels = 0.594};
 
 // By whether the cache keeps the keys. At first it has to write back what it holds.
 struct CacheCosts {
   double traffic_factor;
   double write_back_share;
 };
-constexpr CacheCosts kept_keys{.traffic_factor = 1, .write_back_share = 0.89};
-constexpr CacheCosts keys_read_once{.traffic_factor = 1.07, .write_back_share = 0.55};
+constexpr CacheCosts kept_keys{.traffic_factor = 1, .write_back_share = 0.816};
+constexpr CacheCosts keys_read_once{.traffic_factor = 1.06, .write_back_share = 0.471};
 constexpr double cache_turnover_us = 16;
 
-// Of the lesser of a block's wait and memory's time.
-constexpr double exposed_by_one_stage = 0.11;
-constexpr double exposed_by_two_stages = 0.006;
+// With more shared memory in use, the first cache has too few lines for the loads of rows shorter than one.
+constexpr int roomy_shared_bytes = 185 << 10;
+constexpr double crowded_traffic_factor = 1.24;
 
-// Larger clusters than pairs don't fit into every corner of the GPU.
-constexpr double clustered_share = 0.85;
+// Of the lesser of a block's wait and memory's time.
+constexpr double exposed_by_one_stage = 0.136;
+constexpr double exposed_by_two_stages = 0.00576;
+
+// Of the time of a typical block.
+constexpr double short_sequence_share = 0.191;
 
 class ForwardEstimates : Estimates {
  public:
@@ -142,13 +149,16 @@ class ForwardEstimates : Estimates {
     if (resident == 0) return;
     const int turns = ceil_div(tiles.most_steps, cut.stages * cut.keys / patch_columns);
     const auto filling = [&](int blocks) { return static_cast<int>(blocks * units_ / tiles.count); };
-    const int in_cluster = std::min(most_cluster_blocks, filling(std::min(resident, most_clustered_blocks)));
+    int in_cluster = std::min(largest_cluster, filling(resident));
+    while (in_cluster > 1 && tiles.count * in_cluster > room_in_clusters(units_, resident, in_cluster))
+      --in_cluster;
     int tried = 0;
     for (const int wanted : {1, in_cluster, filling(1), filling(resident), filling(4 * resident)}) {
       const int shares = std::clamp(wanted, 1, std::min(turns, most_shares_));
       if (shares == std::exchange(tried, shares)) continue;
-      if (shares <= most_cluster_blocks) try_shares(cut, tiles, shares, 1);
-      if (shares > most_cluster_blocks || (shares > 2 && tiles.count * shares > clustered_units_))
+      if (shares <= largest_cluster) try_shares(cut, tiles, shares, 1);
+      if (shares > largest_cluster ||
+          (shares > 2 && tiles.count * shares > room_in_clusters(units_, 1, shares)))
         try_shares(cut, tiles, 1, shares);
     }
   }
@@ -167,7 +177,7 @@ class ForwardEstimates : Estimates {
   [[nodiscard]] int resident_blocks(const Cut& cut) const {
     const int blocks =
         std::min(blocks_that_fit(ForwardLayout(shape_, cut).bytes()), resident_warps_ / cut.warps);
-    return cut.cluster > 1 ? std::min(blocks, most_clustered_blocks) : blocks;
+    return cut.cluster > 1 ? std::min(blocks, most_blocks_per_unit_in_clusters) : blocks;
   }
 
   // For a tile that meets so many patches of keys.
@@ -177,8 +187,10 @@ class ForwardEstimates : Estimates {
     const double turns = ceil_div(steps, cut.keys / patch_columns);
     const double setups = turns * (is_strided_ ? strided_setup_factor : 1);
     const double moves = (row_warps * patch_rows * query_moves_) + (steps * key_moves_ * patch_columns);
-    const double merges =
-        cut.merges() ? tiles.rows * ceil_div(shape_.hdim_v, chunk_elements) * cut.key_warps / 32.0 : 0;
+    const double merges = cut.merges()
+                              ? tiles.rows * ceil_div(shape_.hdim_v, chunk_elements) *
+                                    (cut.key_warps + (cut.cluster > 1 ? merges_of_a_cluster : 0)) / 32.0
+                              : 0;
     const double ends_us =
         block_wait_us + (cut.merges() ? merging_wait_us : 0) +
         (cut.cluster > 1 ? cluster_wait_us + (cluster_wait_us_per_block * cut.cluster) : 0);
@@ -187,7 +199,9 @@ class ForwardEstimates : Estimates {
                        (((move_time.latency * moves) + (merge_time.latency * merges)) / cut.warps) +
                        (ceil_div(steps, cut.key_warps) * patch_us_ * (1 + (crowding_per_warp * cut.warps))),
             .work = (cut.warps * (warp_work_us + (setup_time.work * setups))) + (move_time.work * moves) +
-                    (merge_time.work * merges) + (steps * row_warps * patch_work_us_)};
+                    (merge_time.work * merges) +
+                    (steps * row_warps * patch_work_us_ *
+                     (cut.warps > 4 && cut.warps % 4 != 0 ? uneven_warps_factor : 1))};
   }
 
   [[nodiscard]] RowCosts row_costs() const {
@@ -195,11 +209,19 @@ class ForwardEstimates : Estimates {
     return is_strided_ ? strided_rows : dense_rows;
   }
 
+  [[nodiscard]] double crowding(const Cut& cut, double blocks_per_unit) const {
+    const bool has_short_rows = 2 * shape_.hdim_v < line_bytes && is_aligned_;
+    return has_short_rows && blocks_per_unit * ForwardLayout(shape_, cut).bytes() > roomy_shared_bytes
+               ? crowded_traffic_factor
+               : 1;
+  }
+
   [[nodiscard]] double estimate(const Cut& cut, const Tiles& tiles, double blocks, int resident) const {
     const BlockTime typical = time_of(cut, tiles, tiles.typical_steps);
-    const double units = cut.cluster > 2 ? clustered_units_ : units_;
+    const double units = static_cast<double>(room_in_clusters(units_, resident, cut.cluster)) / resident;
     const CacheCosts cache = cut.reads_once ? keys_read_once : kept_keys;
-    const double memory_us = (traffic_us_ * row_costs().traffic_factor * cache.traffic_factor) +
+    const double memory_us = (traffic_us_ * row_costs().traffic_factor * cache.traffic_factor *
+                              crowding(cut, std::min<double>(resident, std::ceil(blocks / units)))) +
                              (std::min(traffic_us_, cache_turnover_us) * cache.write_back_share);
     // The largest of three limits, and more where they are close.
     const auto round_us = [&](double count) {
@@ -213,7 +235,8 @@ class ForwardEstimates : Estimates {
     const double full_rounds = std::floor(blocks / (units * resident));
     const double rest = blocks - (full_rounds * units * resident);
     const double rounds_us =
-        (full_rounds > 0 ? full_rounds * round_us(units * resident) : 0) + (rest > 0 ? round_us(rest) : 0);
+        with_short_sequences(short_sequence_share) *
+        ((full_rounds > 0 ? full_rounds * round_us(units * resident) : 0) + (rest > 0 ? round_us(rest) : 0));
     const double longest_us =
         tiles.most_steps > tiles.typical_steps ? time_of(cut, tiles, tiles.most_steps).latency : 0;
     const double merge_us =
@@ -232,7 +255,6 @@ class ForwardEstimates : Estimates {
   }
 
   int resident_warps_;
-  double clustered_units_ = std::ceil(clustered_share * units_);
   int most_shares_ = portable::most_key_shares(problem_);
   fmha::Visibility longest_ = problem_.visibility(problem_.window);
   KeyPitches like_memory_ = pitches_like_memory(problem_);
@@ -242,7 +264,7 @@ class ForwardEstimates : Estimates {
                      (patch_us_per_128_channels * channels_ * (is_aligned_ ? 1 : unaligned_patch_factor)) +
                      features_us(patch_us_of_a_tensor, patch_us_of_arithmetic);
   double patch_work_us_ =
-      (patch_work_share * patch_us_) +
+      (patch_work_share * patch_us_ * (is_aligned_ ? 1 : unaligned_work_factor)) +
       (problem_.spec.algorithm.bias == fmha::BiasKind::elementwise ? biased_patch_work_us : 0);
   double query_moves_ = moves_per_row(unaligned_move_factor);
   double key_moves_ = is_aligned_ ? query_moves_ : channels_ * row_costs().moves_per_128_channels;

@@ -144,15 +144,18 @@ CK_DEVICE void start_aligned_load(const Panel& to, int padded, const Rows& from,
   uint32_t address = tile::kept_per_lane(address_in(to, row, own.column()));
   const uint32_t address_step = tile::kept_per_lane(own.row_step() * to.pitch);
   if (!own.exist()) return;
-  const int count = own.column() < to.columns ? from.count : 0;
-  const auto start = [&](uint32_t room, const uint16_t* chunk) { tile::start_chunk(room, chunk, policy); };
+  const bool is_padding = own.column() >= to.columns;
+  const int column = is_padding ? 0 : own.column();
+  const auto start = [&](uint32_t room, const uint16_t* chunk) {
+    tile::start_chunk_or_zeros(room, chunk, is_padding, policy);
+  };
   if constexpr (std::is_same_v<Rows, KeyRows>) {
-    stream_rows(row, address, from.at(row) + own.column(), count, own.row_step(), address_step, from.stride,
+    stream_rows(row, address, from.at(row) + column, from.count, own.row_step(), address_step, from.stride,
                 start);
   } else {
     CK_ROLLED
-    for (; row < count; row += own.row_step(), address += address_step)
-      start(address, from.at(row) + own.column());
+    for (; row < from.count; row += own.row_step(), address += address_step)
+      start(address, from.at(row) + column);
   }
   CK_ROLLED
   for (; row < padded; row += own.row_step(), address += address_step) tile::store_chunk(address, {});

@@ -163,10 +163,10 @@ std::unique_ptr<Schedule> schedule_forward(std::string_view kernel, std::string_
   const auto schedule_of = [&](const Cut& some) {
     return std::make_unique<ForwardSchedule>(kernel, merge_kernel, some, problem, target);
   };
-  if (cut.cluster == 1) return schedule_of(cut);
-  Cut without_clusters = cut;
-  without_clusters.cluster = 1;
-  return std::make_unique<WhereItFits>(schedule_of(cut), schedule_of(without_clusters));
+  return where_clusters_fit(cut, schedule_of, [](Cut alone) {
+    alone.cluster = 1;
+    return alone;
+  });
 }
 
 std::unique_ptr<Schedule> schedule_backward(std::string_view kernel, const Cut& cut,

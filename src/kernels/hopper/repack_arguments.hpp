@@ -32,7 +32,7 @@ CK_HOST_DEVICE constexpr int positions_per_thread(int channels_per_thread) {
 }
 
 struct RepackArguments {
-  static constexpr int most_copies = 5;
+  static constexpr int most_copies = 6;
   static constexpr int block_size = 256;
 
   struct Job {

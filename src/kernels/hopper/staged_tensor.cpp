@@ -63,12 +63,6 @@ void StagedTensor::add_to(Repack& repack, const Bindings* bindings) const {
                   slot_ == CK_FMHA_V && problem_.pass == fmha::Pass::forward && problem_.has_mask_tensor});
 }
 
-Repack repack_of(std::initializer_list<const StagedTensor*> tensors, const Bindings* bindings) {
-  Repack repack;
-  for (const StagedTensor* tensor : tensors) tensor->add_to(repack, bindings);
-  return repack;
-}
-
 fmha::HeadTensor StagedTensor::callers_view(void* data) const {
   const auto& strides = desc_.strides;
   return {data, strides[batch], strides[position], strides[head], strides[channel]};

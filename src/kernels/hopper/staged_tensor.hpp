@@ -1,6 +1,5 @@
 #pragma once
 
-#include <initializer_list>
 #include <optional>
 
 #include "base/workspace.hpp"
@@ -41,6 +40,12 @@ class StagedTensor {
   std::optional<WorkspaceLayout::Part<uint16_t>> packed_;
 };
 
-Repack repack_of(std::initializer_list<const StagedTensor*> tensors, const Bindings* bindings = nullptr);
+// The copies of these in one launch.
+template <class... Staged>
+Repack repack_of(const Bindings* bindings, const Staged&... tensors) {
+  Repack repack;
+  (tensors.add_to(repack, bindings), ...);
+  return repack;
+}
 
 }  // namespace ck::hopper

@@ -1,10 +1,19 @@
 #include "kernels/hopper/typical_batch.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/integer.hpp"
 
 namespace ck::hopper {
+namespace {
+
+fmha::Visibility visibility_of(const fmha::Problem& problem, int queries, int keys) {
+  const int offset = diagonal_offset(problem.spec.algorithm.mask, queries, keys);
+  return fmha::Visibility::make(queries, keys, offset, problem.window);
+}
+
+}  // namespace
 
 TypicalBatch::TypicalBatch(const fmha::Problem& problem) : shape(problem.shape) {
   if (problem.is_packed() && shape.batch > 0) {
@@ -12,14 +21,27 @@ TypicalBatch::TypicalBatch(const fmha::Problem& problem) : shape(problem.shape) 
     const int64_t mean = std::max<int64_t>(ceil_div(problem.total_q, shape.batch), 1);
     const int64_t length = std::clamp<int64_t>(shape.seqlen_q, mean, 2 * mean);
     if (problem.total_q > 0) shape.batch = static_cast<int>(ceil_div(problem.total_q, length));
+    short_sequences = problem.shape.batch - shape.batch;
     const auto mean_length = [&](int64_t total) {
       return static_cast<int>(std::min<int64_t>(ceil_div(total, shape.batch), fmha::max_sequence_length));
     };
     shape.seqlen_q = mean_length(problem.total_q);
     shape.seqlen_k = mean_length(problem.total_k);
   }
-  const int offset = diagonal_offset(problem.spec.algorithm.mask, shape.seqlen_q, shape.seqlen_k);
-  visibility = fmha::Visibility::make(shape.seqlen_q, shape.seqlen_k, offset, problem.window);
+  visibility = visibility_of(problem, shape.seqlen_q, shape.seqlen_k);
+}
+
+fmha::Visibility longest_visibility(const fmha::Problem& problem) {
+  const auto longest = [&](int declared, int64_t total) {
+    return static_cast<int>(problem.is_packed() ? std::min<int64_t>(declared, total) : declared);
+  };
+  return visibility_of(problem, longest(problem.shape.seqlen_q, problem.total_q),
+                       longest(problem.shape.seqlen_k, problem.total_k));
+}
+
+double mean_whole_steps(double seen, int rows, int streamed, int most_steps) {
+  const double met = seen + ((rows + streamed - std::gcd(rows, streamed)) / 2.0);
+  return std::min<double>(std::max(met / streamed, 1.0), most_steps);
 }
 
 }  // namespace ck::hopper

@@ -10,6 +10,14 @@ struct TypicalBatch {
 
   fmha::Shape shape;
   fmha::Visibility visibility;
+  int short_sequences = 0;  // that it leaves out. They have few scores, but each needs a tile.
 };
+
+// Of the longest sequence that the problem is likely to have.
+fmha::Visibility longest_visibility(const fmha::Problem& problem);
+
+// The steps through `streamed` columns at a time that a tile of `rows` takes, if each sees so many on
+// average. It meets what its middle row sees and half its own length more, in whole steps.
+double mean_whole_steps(double seen, int rows, int streamed, int most_steps);
 
 }  // namespace ck::hopper

@@ -22,22 +22,65 @@ using fmha::Pass;
 constexpr int competing_priority = 0;
 
 // Roughly what a compute unit of a recent card manages.
-constexpr double flops_per_us = 3e6;
-constexpr double bytes_per_us = 6e4;
-constexpr double barriers_us = 0.3;  // in each step
-constexpr double ends_us = 2;        // of each block
-constexpr Overheads forward_overheads{.least_us = 6, .packed_us = 3};
-// The estimate for shared keys has their traffic in it.
-constexpr Overheads split_overheads{.least_us = 4.3, .traffic_factor = 0, .packed_us = 3};
-constexpr Overheads backward_overheads{.least_us = 18, .traffic_factor = 3, .packed_us = 10, .sums_us = 16};
+constexpr double row_bytes_per_us = 6e4;
+constexpr double barriers_us = 0.1;  // in each step
 
-// Tensors of scores, and rows that are not aligned, move element by element. A deterministic run computes its
-// scores twice.
-double slowdown(const fmha::Problem& problem) {
-  const fmha::Algorithm& algorithm = problem.spec.algorithm;
-  return (has_aligned_rows(problem) ? 1 : 5) *
-         (algorithm.bias == fmha::BiasKind::elementwise || problem.has_mask_tensor ? 1.5 : 1) *
-         (algorithm.is_deterministic && problem.pass != Pass::forward ? 2 : 1);
+// Fitted to an H100. Tensors of scores, and rows that are not aligned, move element by element. A
+// deterministic run computes its scores twice.
+struct Costs {
+  double us_per_flop = 0;
+  double us_per_byte = 0;
+  double lone_step_us = 0;  // more, where no other block hides a step's waits
+  double ends_us = 0;       // of each block
+  double unaligned_factor = 1;
+  double score_tensor_factor = 1;
+  double deterministic_factor = 1;
+  Overheads overheads;
+
+  [[nodiscard]] double slowdown(const fmha::Problem& problem) const {
+    const fmha::Algorithm& algorithm = problem.spec.algorithm;
+    return (has_aligned_rows(problem) ? 1 : unaligned_factor) *
+           (algorithm.bias == fmha::BiasKind::elementwise || problem.has_mask_tensor ? score_tensor_factor
+                                                                                     : 1) *
+           (algorithm.is_deterministic ? deterministic_factor : 1);
+  }
+};
+
+constexpr Costs forward_costs{
+    .us_per_flop = 2.2e-7,
+    .us_per_byte = 2.25e-5,
+    .lone_step_us = 0.55,
+    .ends_us = 1.4,
+    .unaligned_factor = 5,
+    .score_tensor_factor = 1.5,
+    .overheads = {.least_us = 6, .traffic_factor = 1.13, .packed_us = 2.6, .unaligned_factor = 3.3}};
+constexpr Costs backward_costs{.us_per_flop = 1e-7,
+                               .us_per_byte = 6.2e-5,
+                               .lone_step_us = 0.8,
+                               .ends_us = 1,
+                               .unaligned_factor = 2,
+                               .score_tensor_factor = 1.2,
+                               .deterministic_factor = 1.55,
+                               .overheads = {.least_us = 13.3,
+                                             .traffic_factor = 2.8,
+                                             .packed_us = 7.4,
+                                             .dbias_us = 11,
+                                             .us_per_dbias_entry = 1e-5,
+                                             .unaligned_us = 10,
+                                             .unaligned_factor = 5.2}};
+
+// These correct the estimate by which the keys are shared out.
+constexpr double split_factor = 0.88;
+constexpr Costs split_costs{.unaligned_factor = 6.5,
+                            .score_tensor_factor = 1.35,
+                            .overheads = {.least_us = 5.2, .traffic_factor = 0.48, .packed_us = 3}};
+
+// How much of its declared length the sequences have that count. The long ones have most of the work.
+double usual_share_of_length(const fmha::Problem& problem) {
+  const double declared = static_cast<double>(problem.shape.batch) * problem.shape.seqlen_q;
+  return problem.is_packed() && declared > 0
+             ? std::min(2.4 * static_cast<double>(problem.total_q) / declared, 1.0)
+             : 1;
 }
 
 constexpr bool keeps_to_spec(const Tiling& tiling) {
@@ -103,7 +146,7 @@ class FmhaKernel : public Kernel {
   [[nodiscard]] double cost(const Problem& any, const Target& target) const override {
     const fmha::Shape& shape = fmha::problem_of(any).shape;
     const double rows = static_cast<double>(shape.batch) * shape.heads_q * shape.seqlen_q;
-    return rows * 3 * (shape.hdim_q + shape.hdim_v) / (bytes_per_us * target.compute_units);
+    return rows * 3 * (shape.hdim_q + shape.hdim_v) / (row_bytes_per_us * target.compute_units);
   }
 
   [[nodiscard]] std::unique_ptr<Schedule> schedule(const Problem& any, const Target& target) const final {
@@ -142,15 +185,24 @@ class TiledKernel : public FmhaKernel {
     const auto [tiles, heads, batch] = main_blocks(stages_, problem);
     const double rounds = std::ceil(static_cast<double>(tiles * heads * batch) / target.compute_units);
     const int streamed = is_forward ? tiling().keys : tiling().queries;
-    const double seen = problem.visibility(problem.window).visible_pairs() /
-                        std::max(is_forward ? shape.seqlen_q : shape.seqlen_k, 1);
-    const double steps = std::ceil(seen / streamed) * (is_forward ? 1 : shape.group_size());
+    const int heads_in_turn = is_forward ? 1 : shape.group_size();
+    const auto steps_through = [&](double length) { return std::ceil(length / streamed) * heads_in_turn; };
+    const fmha::Visibility visibility = problem.visibility(problem.window);
+    const double seen =
+        visibility.visible_pairs() / std::max(is_forward ? shape.seqlen_q : shape.seqlen_k, 1);
+    const int band = visibility.highest - visibility.lowest + (is_forward ? tiling().queries : tiling().keys);
+    const int most_seen = std::min(is_forward ? shape.seqlen_k : shape.seqlen_q, band);
+
+    const Costs& costs = is_forward ? forward_costs : backward_costs;
     const double channels = tiling().dims.q + tiling().dims.v;
     const double flops = (is_forward ? 2 : 5) * channels * tiling().queries * tiling().keys;
     const double bytes = (is_forward ? 2 : 4) * channels * streamed;
-    const double step_us = (flops / flops_per_us) + (bytes / bytes_per_us) + barriers_us;
-    return op_microseconds(problem, rounds * ((steps * step_us * slowdown(problem)) + ends_us),
-                           is_forward ? forward_overheads : backward_overheads);
+    const double step_us = (flops * costs.us_per_flop) + (bytes * costs.us_per_byte) + barriers_us;
+    const double slowdown = costs.slowdown(problem);
+    const double block_us =
+        (steps_through(seen) * usual_share_of_length(problem) * step_us * slowdown) + costs.ends_us;
+    const double longest_us = steps_through(most_seen) * (step_us + costs.lone_step_us) * slowdown;
+    return op_microseconds(problem, std::max(rounds * block_us, longest_us), costs.overheads);
   }
 
  protected:
@@ -218,9 +270,8 @@ class SplitKernel final : public TiledKernel {
 
   [[nodiscard]] double cost(const Problem& any, const Target& target) const override {
     const fmha::Problem& problem = fmha::problem_of(any);
-    return op_microseconds(problem,
-                           choose_key_shares(problem, tiling(), target).microseconds * slowdown(problem),
-                           split_overheads);
+    const double main_us = split_factor * choose_key_shares(problem, tiling(), target).microseconds;
+    return op_microseconds(problem, main_us * split_costs.slowdown(problem), split_costs.overheads);
   }
 
  protected:

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "ops/fmha/problem.hpp"
+#include "ops/fmha/score_layout.hpp"
 #include "tile/fragment.hpp"
 
 namespace ck::portable {
@@ -46,6 +47,13 @@ inline double traffic_microseconds(const fmha::Problem& problem) {
   return elements / elements_per_us;
 }
 
+inline double stored_scores(const fmha::Problem& problem, ck_fmha_tensor slot) {
+  if (!problem.uses(slot)) return 0;
+  return static_cast<double>(fmha::entries_of(fmha::stored_shape(problem.tensors[slot].desc)));
+}
+
+inline constexpr double dsinks_us = 3;
+
 // What an op takes beside its main kernel's arithmetic, fitted to an H100 on random problems. With these the
 // estimates of different families compare.
 struct Overheads {
@@ -53,7 +61,8 @@ struct Overheads {
   double traffic_factor = 1;
   double packed_us = 0;
   double mask_us = 0;
-  double sums_us = 0;  // for DBIAS or DSINKS
+  double dbias_us = 0;
+  double us_per_dbias_entry = 0;
   // For copies of tensors whose rows are not aligned. The factor is on the traffic.
   double unaligned_us = 0;
   double unaligned_factor = 0;
@@ -64,7 +73,9 @@ inline double op_microseconds(const fmha::Problem& problem, double arithmetic_us
   const double traffic_us = traffic_microseconds(problem);
   return overheads.least_us + std::hypot(arithmetic_us, overheads.traffic_factor * traffic_us) +
          (problem.is_packed() ? overheads.packed_us : 0) + (problem.has_mask_tensor ? overheads.mask_us : 0) +
-         (problem.uses(CK_FMHA_DBIAS) || problem.uses(CK_FMHA_DSINKS) ? overheads.sums_us : 0) +
+         (problem.uses(CK_FMHA_DSINKS) ? dsinks_us : 0) +
+         (problem.uses(CK_FMHA_DBIAS) ? overheads.dbias_us : 0) +
+         (overheads.us_per_dbias_entry * stored_scores(problem, CK_FMHA_DBIAS)) +
          (has_aligned_rows(problem) ? 0 : overheads.unaligned_us + (overheads.unaligned_factor * traffic_us));
 }
 

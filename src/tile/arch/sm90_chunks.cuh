@@ -20,6 +20,15 @@ CK_DEVICE void start_chunk(uint32_t to, const void* from, CachePolicy policy) {
                : "memory");
 }
 
+// The same, or zeros.
+CK_DEVICE void start_chunk_or_zeros(uint32_t to, const void* from, bool is_zero, CachePolicy policy) {
+  asm volatile(
+      "{.reg .pred p; setp.ne.u32 p, %2, 0;\n"
+      "cp.async.cg.shared.global.L2::cache_hint.L2::128B [%0], [%1], 16, p, %3;}" ::"r"(to),
+      "l"(from), "r"(is_zero ? 1 : 0), "l"(policy.bits)
+      : "memory");
+}
+
 // The same for its first `bytes`, with zeros for the rest.
 CK_DEVICE void start_partial_chunk(uint32_t to, const void* from, int bytes, CachePolicy policy) {
   asm volatile("cp.async.cg.shared.global.L2::cache_hint.L2::128B [%0], [%1], 16, %2, %3;" ::"r"(to),

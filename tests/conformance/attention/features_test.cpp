@@ -72,6 +72,24 @@ TEST_CASE("a bias with aligned rows that end in NaN, on and around tile edges", 
   check_in_alternating_types(in_both_widths(with_each(std::array{learned_bias, all_with_bias}, cases)));
 }
 
+TEST_CASE("a bias whose rows are not aligned, or not contiguous", "[attention][features]") {
+  const Layout keys_first{.name = "keys first",
+                          .order = {batch_axis, head_axis, channel_axis, position_axis}};
+  std::vector<Case> cases{{.seqlen_q = 136, .seqlen_k = 256, .alignment = 2}};
+  for (const Layout& layout : {head_major, token_major, one_sequence, keys_first}) {
+    for (const int keys : {254, 255})
+      cases.push_back({.heads_q = 3, .seqlen_q = 136, .seqlen_k = keys, .layouts = {{CK_FMHA_BIAS, layout}}});
+  }
+  check_in_alternating_types(in_both_widths(with_each(std::array{learned_bias}, cases)));
+}
+
+TEST_CASE("sinks with more queries than one block sums", "[attention][features]") {
+  const std::vector<Case> cases{{.batch = 1, .seqlen_q = 2500, .seqlen_k = 9, .hdim_q = 16},
+                                {.batch = 700, .heads_q = 3, .seqlen_q = 7, .hdim_q = 16},
+                                {.batch = 5, .heads_q = 1, .seqlen_q = 300, .seqlen_k = 20, .hdim_q = 16}};
+  check_in_alternating_types(with_each(std::array{Features{.has_sinks = true}}, cases));
+}
+
 // Hopper sums DBIAS in another way where padding it to whole fragments costs little.
 TEST_CASE("DBIAS of sizes near whole fragments", "[attention][features]") {
   std::vector<Case> cases;
