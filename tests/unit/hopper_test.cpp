@@ -242,6 +242,15 @@ TEST_CASE("Hopper's copy engine loads a bias of the inputs' type, if need be fro
   CHECK(kernel("bias=elementwise bias_dtype=fp32").ends_with("_general"));
 }
 
+TEST_CASE("a bias by distance, or a huge one, is not packed", "[hopper]") {
+  const char* op = GENERATE("fmha_fwd", "fmha_bwd");
+  const std::string sizes =
+      GENERATE("seqlen_q=4096 seqlen_k=4096 BIAS.strides=0,8192,-1,1",
+               "seqlen_q=4096 seqlen_k=4096 BIAS.strides=0,8192,1,1", "seqlen_q=8191 seqlen_k=8191");
+  CAPTURE(op, sizes);
+  CHECK(std::string_view(hopper_plan(sizes + " bias=elementwise", op).info().kernel).ends_with("_general"));
+}
+
 TEST_CASE("Hopper repacks only what the copy engine can't address", "[hopper]") {
   // K and V are twice as long as Q and O.
   const auto copies_of_q = [](const std::string& changes) {

@@ -29,7 +29,8 @@ OrderRules order_rules(const fmha::Problem& problem, const Tiling& tiling, int b
   // A turn takes this long to pass. A tile of keys must reach its queries that much after the one before it,
   // or it will wait, and heads that go abreast see to that.
   constexpr double steps_per_turn = 1.7;
-  const double starts_per_step = target.compute_units / std::max(mean_steps(shape, visibility, tiling), 1.0);
+  const double starts_per_step =
+      target.compute_units / std::max(visible_steps(shape, visibility, tiling), 1.0);
   const auto starts_in = [&](double steps) { return static_cast<int>(std::lround(steps * starts_per_step)); };
   // Where later keys start at later queries, they have a lead if they go first. After a long lead, or among
   // many heads, the next tile would no longer find those queries in the L2 cache.
@@ -56,7 +57,7 @@ bool gains_by_chores(const fmha::Problem& problem, const Tiling& tiling, int blo
   // Where a query meets few keys, the L2 cache limits the backward kernel, and chores would only add to that.
   const bool spares_the_cache = visibility.visible_pairs() > 6.0 * tiling.hdim_v * shape.seqlen_q;
   // News of a chore takes about three steps to reach the block that waits for it.
-  const bool outlasts_news = mean_steps(shape, visibility, tiling) > 3.0 * blocks_per_tile;
+  const bool outlasts_news = visible_steps(shape, visibility, tiling) > 3.0 * blocks_per_tile;
   // The first and last rounds leave their rows to other launches anyway.
   const bool has_rounds = key_tiles(shape, tiling) * blocks_per_tile > 2.0 * target.compute_units;
   return problem.pass == fmha::Pass::backward && can_do_chores(tiling) && spares_the_cache && outlasts_news &&

@@ -26,8 +26,9 @@ inline double key_tiles(const fmha::Shape& shape, const Tiling& tiling) {
   return static_cast<double>(shape.batch) * shape.heads_k * ceil_div(shape.seqlen_k, tiling.keys);
 }
 
-// Of a tile of keys, where there are any.
-inline double mean_steps(const fmha::Shape& shape, const fmha::Visibility& visibility, const Tiling& tiling) {
+// Of a tile of keys, where there are any, if steps held only visible scores.
+inline double visible_steps(const fmha::Shape& shape, const fmha::Visibility& visibility,
+                            const Tiling& tiling) {
   return shape.group_size() * visibility.visible_pairs() / shape.seqlen_k / tiling.queries;
 }
 

@@ -57,7 +57,7 @@ constexpr std::array<std::string_view, 6> what_scores_take{
     "a soft cap alone",
     "dropout alone",
     "a MASK alone",
-    "a bias alone, of the inputs' type, with an entry for each query and key, and long rows"};
+    "a bias alone, of the inputs' type, with long rows that are aligned or cheap to copy"};
 
 // What no instance takes.
 Refusal family_refusal(const fmha::Problem& problem) {

@@ -49,9 +49,10 @@ class ClusterSum {
   static constexpr int warp_bytes = runs * tile::warp_size * run_bytes;
 
   static constexpr bool has_room() {
+    constexpr GemmTiling tiling{Pipe::tile_rows, Pipe::tile_columns, Pipe::stages};
     for (int sharers = 2; sharers <= largest_cluster; ++sharers) {
-      const size_t bytes = ceil_div(Pipe::computing_warps, sharers) * (sharers - 1) * warp_bytes;
-      if (bytes > sizeof(Pipe::a) + sizeof(Pipe::b)) return false;
+      if (tiling.most_received_sums(sharers) * sizeof(float) > sizeof(Pipe::a) + sizeof(Pipe::b))
+        return false;
     }
     return true;
   }

@@ -151,7 +151,7 @@ class Model {
     const double last_round = rounds - whole_rounds;
     plan.halves_last_round = problem_.form == gemm::Form::batched && tiling_.warp_groups() == 2 &&
                              whole_rounds > 0 && last_round <= 0.5 && plan.sharers == 1 &&
-                             plan.team_size() <= 2;
+                             plan.sharing != Sharing::rectangle;
 
     const double steps = steps_;
     plan.mean_steps = steps / plan.splits;
@@ -334,9 +334,7 @@ class Model {
   [[nodiscard]] double ends_us(const GemmEstimate& plan) const {
     const auto outputs = static_cast<double>(problem_.output_count);
     const double partial_bytes = sizeof(float) * outputs * plan.stored_splits();
-    constexpr int rows_per_warp = 16;
-    const int received_sums = ceil_div(tiling_.rows / rows_per_warp, plan.sharers) * (plan.sharers - 1) *
-                              rows_per_warp * tiling_.columns;
+    const int received_sums = tiling_.most_received_sums(plan.sharers);
     const double scattering_us =
         problem_.e.layout == gemm::Layout::row ? 0 : tile_us_per_lone_sum * outputs / blocks_;
     return launch_us + (launch_us_per_column * tiling_.columns) +

@@ -8,7 +8,7 @@
 
 namespace ck::hopper {
 
-// So many may be dealt in turn, without a counter. Teams of more than two can draw from none.
+// So many rounds of tiles may be dealt in turn, without a counter of tickets. Rectangles never have one.
 inline constexpr int most_undrawn_rounds = 8;
 
 struct GemmEstimate {

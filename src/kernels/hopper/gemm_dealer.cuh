@@ -70,14 +70,14 @@ class GemmDealer {
 
   CK_DEVICE int agree_on(int ticket) {
     if (rank_ == 1) return mailbox_.receive();
-    if (is_paired_) mailbox_.send(ticket);
+    if (has_team_) mailbox_.send(ticket);
     return ticket;
   }
 
   Pipe& pipe_;
   const GemmArguments& args_;
   int acquired_product_ = GemmWork::finished;
-  bool is_paired_ = args_.team_size.value() > 1;  // larger teams draw no tickets
+  bool has_team_ = args_.team_size.value() > 1;  // which draws tickets only if it is a pair
   int rank_ = rank_in_team(args_);
   bool is_patient_ = args_.starts_rounds_together && rank_ == 0;
   tile::PairMailbox mailbox_{pipe_.mailbox};

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/data_type.hpp"
+#include "base/integer.hpp"
 #include "kernels/hopper/cluster_room.hpp"
 
 namespace ck::hopper {
@@ -30,6 +31,10 @@ struct GemmTiling {
   [[nodiscard]] constexpr int warp_groups() const { return rows / 64; }
   [[nodiscard]] constexpr int least_columns() const {
     return columns - ((widths_per_tiling - 1) * width_step);
+  }
+  // By one of the blocks that share a tile's K, and take turns at owning a warp's 16 rows.
+  [[nodiscard]] constexpr int most_received_sums(int sharers) const {
+    return ceil_div(rows / 16, sharers) * (sharers - 1) * 16 * columns;
   }
   [[nodiscard]] constexpr int block_size() const { return 128 * (warp_groups() + 1); }
 };

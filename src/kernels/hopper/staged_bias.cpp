@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "ops/fmha/score_layout.hpp"
 #include "tile/tensor_map.hpp"
@@ -24,6 +25,19 @@ bool is_mappable(const fmha::Problem& problem) {
          std::ranges::all_of(std::array{batch, head, query}, is_mappable_axis);
 }
 
+// Speed is not worth a copy that might not fit, nor one of a bias by distance, whose rows overlap.
+bool is_cheap_to_pack(const TensorDesc& bias) {
+  constexpr double most_entries = 1 << 29;
+  const fmha::ScoreShape shape = fmha::stored_shape(bias);
+  double rows = 1;
+  double span = 1;
+  for (const Axis axis : {batch, head, query, key}) {
+    if (axis != key) rows *= shape[axis];
+    span += std::abs(static_cast<double>(bias.strides[axis])) * (shape[axis] - 1);
+  }
+  return rows * shape[key] <= span && rows * padded_keys(bias) <= most_entries;
+}
+
 }  // namespace
 
 bool has_bias_for_tiles(const fmha::Problem& problem) {
@@ -31,7 +45,8 @@ bool has_bias_for_tiles(const fmha::Problem& problem) {
     return false;
   const TensorDesc& bias = problem.tensors[CK_FMHA_BIAS].desc;
   const fmha::ScoreShape stored = fmha::stored_shape(bias);
-  return bias.element_count() > 0 && stored[query] == bias.shape[query] && stored[key] == bias.shape[key];
+  return bias.element_count() > 0 && stored[query] == bias.shape[query] && stored[key] == bias.shape[key] &&
+         (is_mappable(problem) || is_cheap_to_pack(bias));
 }
 
 BiasRoute bias_route(const fmha::Problem& problem, const Tiling& tiling) {
