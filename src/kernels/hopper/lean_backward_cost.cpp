@@ -25,7 +25,7 @@ constexpr double unaligned_move_factor = 3.95;
 constexpr double products_work_share = 0.102;
 
 // A patch of scores, and one of a gradient.
-constexpr double least_patch_us = 0.578;
+constexpr double least_patch_us = 0.58;
 constexpr double patch_us_per_128_channels = 0.523;
 constexpr double patch_us_of_a_tensor = 0.604;
 constexpr double patch_us_of_arithmetic = 0.239;
