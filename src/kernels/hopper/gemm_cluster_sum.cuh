@@ -23,10 +23,7 @@ class ClusterSum {
   // All computing warps of the cluster call it. Tells whether this one now has the whole sums of its rows.
   CK_DEVICE bool gather(Sums& sums, const GemmWork& work) const {
     const int behind = team_size_.quotient(tile::cluster_rank()) - owner_;
-    if (behind == 0 && tile::lane_index() == 0) {
-      arrival_.init(1);
-      arrival_.arrive_expecting((sharers_ - 1) * warp_bytes);
-    }
+    if (tile::lane_index() == 0) arrival_.init(1);
     tile::sync_warp();
     tile::publish_barriers();
     tile::await_cluster();
@@ -35,6 +32,7 @@ class ClusterSum {
       send(sums, behind < 0 ? behind + sharers_ : behind);
       return false;
     }
+    if (tile::lane_index() == 0) arrival_.arrive_expecting((sharers_ - 1) * warp_bytes);
     arrival_.wait(0);
 #pragma unroll 1
     for (int other = 0; other < sharers_ - 1; ++other) add(sums, inbox_ + (other * warp_bytes));

@@ -38,7 +38,7 @@ struct GemmPipe {
     if (tile::elect_one()) {
       operand_ring.init(computing_warps * args.team_size.value(), tile::warp_size);
       work_ring.init(computing_warps + operand_warps + (args.has_epilogue ? 1 : 0), tile::warp_size);
-      if (args.has_epilogue) bias.ring.init(computing_warps, tile::warp_size);
+      if (args.has_epilogue) bias.ring.init(computing_warps * tile::warp_size, tile::warp_size);
       if (args.tickets != nullptr) nearly_loaded.init(1);
       mailbox.ring.init(1);
       tile::fence_async_readers();

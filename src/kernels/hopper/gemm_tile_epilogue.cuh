@@ -32,7 +32,6 @@ class TileEpilogue {
   // For every work of the block, since each has a bias.
   CK_DEVICE void scale_and_add_bias(tile::Accumulator<Columns>& sums) {
     bias_.scale_and_add(sums, args_.epilogue.alpha, biases_.acquire());
-    tile::sync_warp();
     biases_.release();
   }
 
@@ -78,7 +77,7 @@ class TileEpilogue {
 
   BiasRing<Columns>& bias_;
   const GemmArguments& args_;
-  tile::RingReader<BiasRing<Columns>::stages> biases_{bias_.ring};
+  tile::RingReader<BiasRing<Columns>::stages, true> biases_{bias_.ring};
 };
 
 }  // namespace ck::hopper
