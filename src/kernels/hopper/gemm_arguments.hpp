@@ -81,11 +81,7 @@ struct GemmArguments {
   int* tickets = nullptr;  // starts at 0; null where teams take the tickets in turn
   FastDivisor tile_width;
   FastDivisor splits;
-  FastDivisor sharers;    // the splits that one cluster adds up; if several, it has only one ticket for each
   FastDivisor team_size;  // the blocks that share operands
-  Rectangle rectangle;
-  uint32_t rectangles_first_row = 1;  // a bit for the rank of each block
-  int most_tickets = 0;
   bool has_first_tiles = false;
   bool splits_take_turns = false;  // at the steps through K; else each has a run of them
   bool draws_late = false;         // so that a ticket goes to a block that will soon be free; else well ahead
@@ -98,6 +94,10 @@ struct GemmArguments {
   tile::TensorMap e_of_last_panel{};  // where that is narrower than the others
   EarlyFetch early[2]{};
   gemm::Offsets offsets;
+  int most_tickets = 0;
+  FastDivisor sharers;  // the splits that one cluster adds up; if several, it has only one ticket for each
+  Rectangle rectangle;
+  uint32_t rectangles_first_row = 1;  // a bit for the rank of each block
   int products = 0;
   Sharing usual_sharing = Sharing::none;
   int first_halved = 0;  // from here on, two tickets share the rows of a tile

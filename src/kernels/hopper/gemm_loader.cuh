@@ -30,6 +30,7 @@ CK_DEVICE void fetch_own_share(const EarlyFetch& corner) {
 class LoadingTurns {
  public:
   CK_DEVICE LoadingTurns(const GemmArguments& args, Sharing sharing, ck_gemm_tensor operand) {
+    if (sharing == Sharing::none) return;
     const int rank = rank_in_team(args);
     if (sharing == Sharing::rectangle) {
       const auto& [down, across] = args.rectangle;

@@ -69,11 +69,10 @@ constexpr Costs backward_costs{.us_per_flop = 1e-7,
                                              .unaligned_us = 10,
                                              .unaligned_factor = 5.2}};
 
-// These correct the estimate by which the keys are shared out.
-constexpr double split_factor = 0.88;
-constexpr Costs split_costs{.unaligned_factor = 6.5,
-                            .score_tensor_factor = 1.35,
-                            .overheads = {.least_us = 5.2, .traffic_factor = 0.48, .packed_us = 3}};
+// The estimate for shared keys has their traffic in it.
+constexpr Costs split_costs{.unaligned_factor = 5.5,
+                            .score_tensor_factor = 1.4,
+                            .overheads = {.least_us = 4.3, .traffic_factor = 0, .packed_us = 3}};
 
 // How much of its declared length the sequences have that count. The long ones have most of the work.
 double usual_share_of_length(const fmha::Problem& problem) {
@@ -270,7 +269,7 @@ class SplitKernel final : public TiledKernel {
 
   [[nodiscard]] double cost(const Problem& any, const Target& target) const override {
     const fmha::Problem& problem = fmha::problem_of(any);
-    const double main_us = split_factor * choose_key_shares(problem, tiling(), target).microseconds;
+    const double main_us = choose_key_shares(problem, tiling(), target).microseconds;
     return op_microseconds(problem, main_us * split_costs.slowdown(problem), split_costs.overheads);
   }
 

@@ -17,7 +17,9 @@ constexpr int fewest_steps = 2;  // of a share
 constexpr double memory_bytes_per_us = 2.35e4;
 constexpr double flops_per_us = 2e6;
 constexpr double lone_bytes_per_us = 2.3e4;  // of a block that waits only for its own loads
-constexpr double ends_us = 2;                // before a block's first step and after its last
+constexpr double fullest_unit_share =
+    0.77;                      // of its time, since a unit with more blocks than others gets more of memory
+constexpr double ends_us = 2;  // before a block's first step and after its last
 constexpr double merge_us = 4;
 constexpr double merge_bytes_per_us = 1e6;  // on the whole device
 constexpr double least_step_us = 0.25;
@@ -54,7 +56,8 @@ KeyShares choose_key_shares(const fmha::Problem& problem, const Tiling& tiling, 
 
   const auto estimate = [&](int count) {
     const auto round_us = [&](double blocks) {
-      const double step_us = std::max(quickest_us, busy_us * blocks / units);
+      const double step_us = std::max(
+          quickest_us, busy_us * std::max(blocks / units, fullest_unit_share * std::ceil(blocks / units)));
       return blocks == 0 ? 0 : ends_us + (ceil_div(steps, count) * step_us);
     };
     const double blocks = tiles * count;
