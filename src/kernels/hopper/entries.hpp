@@ -8,19 +8,19 @@
 
 namespace ck::hopper {
 
-// So that no compilation takes long, attention's tables are compiled in parts, for one type at a time.
+// So that no compilation takes long, the tables are compiled in parts, for one type at a time.
 inline constexpr int table_parts = 2;
 
 template <DataType Type, int Part>
 void add_forward_entries(std::vector<Entry>& entries);
 template <DataType Type, int Part>
 void add_backward_entries(std::vector<Entry>& entries);
+template <DataType Type, int Part>
+void add_gemm_entries(std::vector<Entry>& entries);
 
 void add_row_entries(std::vector<Entry>& entries);
 void add_ticket_entries(std::vector<Entry>& entries);
 void add_repack_entries(std::vector<Entry>& entries);
 void add_score_layout_entries(std::vector<Entry>& entries);
-void add_fp16_gemm_entries(std::vector<Entry>& entries);
-void add_bf16_gemm_entries(std::vector<Entry>& entries);
 
 }  // namespace ck::hopper

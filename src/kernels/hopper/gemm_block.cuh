@@ -4,7 +4,6 @@
 #pragma once
 
 #include "kernels/hopper/architecture.hpp"
-#include "kernels/hopper/entries.hpp"
 #include "kernels/hopper/gemm_cluster_sum.cuh"
 #include "kernels/hopper/gemm_dealer.cuh"
 #include "kernels/hopper/gemm_loader.cuh"
@@ -120,15 +119,6 @@ __global__ void __launch_bounds__(Gemm<Element, Instance>::threads, 1)
       typename Kernel::Loader(shared.pipe, args, warp).run();
     }
   }
-}
-
-template <class Element>
-void add_gemm_entries(std::vector<Entry>& entries) {
-  static_for<gemm_tilings.size()>([&]<int Instance>(number<Instance>) {
-    entries.push_back({gemm_kernel_name(gemm_job, data_type_of<Element>, gemm_tilings[Instance]),
-                       reinterpret_cast<const void*>(gemm_tiles<Element, Instance>),
-                       sizeof(typename Gemm<Element, Instance>::Shared)});
-  });
 }
 
 }  // namespace ck::hopper

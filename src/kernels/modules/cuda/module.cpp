@@ -20,6 +20,7 @@ EntryGroup hopper_group() {
       [&]<int Type, int Part>(number<Type>, number<Part>) {
         hopper::add_forward_entries<hopper::element_types[Type], Part>(group.entries);
         hopper::add_backward_entries<hopper::element_types[Type], Part>(group.entries);
+        hopper::add_gemm_entries<hopper::element_types[Type], Part>(group.entries);
       });
   hopper::lean::add_forward_entries(group.entries);
   hopper::lean::add_backward_entries(group.entries);
@@ -27,8 +28,6 @@ EntryGroup hopper_group() {
   hopper::add_ticket_entries(group.entries);
   hopper::add_repack_entries(group.entries);
   hopper::add_score_layout_entries(group.entries);
-  hopper::add_fp16_gemm_entries(group.entries);
-  hopper::add_bf16_gemm_entries(group.entries);
   hopper::direct_gemm::add_entries(group.entries);
   hopper::thin_gemm::add_entries(group.entries);
   hopper::teams::add_forward_entries(group.entries);
